@@ -1,0 +1,1 @@
+policyc_component(base LINKS dep::md Threads::Threads)

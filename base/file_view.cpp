@@ -1,0 +1,97 @@
+#include "base/file_view.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <climits>
+
+#include "base/files.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "base/unique_fd.h"
+
+namespace policyc {
+namespace {
+
+constexpr size_t kMaxLinksInPath = 40;  // The kernel's own limit.
+
+FileType type_from_mode(mode_t mode) {
+  if (S_ISREG(mode)) return FileType::kFile;
+  if (S_ISDIR(mode)) return FileType::kFolder;
+  return S_ISLNK(mode) ? FileType::kLink : FileType::kOther;
+}
+
+class Disk final : public FileView {
+ public:
+  Result<FileType> type_of(const std::string& path) const override {
+    struct stat status {};
+    if (lstat(path.c_str(), &status) < 0) return Errno{};
+    return type_from_mode(status.st_mode);
+  }
+
+  Result<std::vector<FolderEntry>> list(const std::string& folder) const override {
+    const UniqueFd fd(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (!fd) return Errno{};
+    std::vector<FolderEntry> entries;
+    alignas(dirent64) std::array<char, 8192> buffer;
+    for (;;) {
+      const ssize_t size = getdents64(fd.get(), buffer.data(), buffer.size());
+      if (size < 0) return Errno{};
+      if (size == 0) return entries;
+      for (ssize_t offset = 0; offset < size;) {
+        const auto* entry = reinterpret_cast<const dirent64*>(buffer.data() + offset);
+        offset += entry->d_reclen;
+        const std::string_view name = entry->d_name;
+        if (name == "." || name == "..") continue;
+        const Result<FileType> type =
+            entry->d_type == DT_UNKNOWN ? type_of(join_path(folder, name)) : type_from_mode(DTTOIF(entry->d_type));
+        if (type) entries.push_back({std::string(name), *type});
+      }
+    }
+  }
+
+  Result<std::string> read_link(const std::string& path) const override {
+    std::array<char, PATH_MAX> target;
+    const ssize_t size = readlink(path.c_str(), target.data(), target.size());
+    if (size < 0) return Errno{};
+    return std::string(target.data(), size);
+  }
+
+  Result<std::string> read(const std::string& path, size_t limit) const override { return read_file(path, limit); }
+};
+
+void resolve_onto(ResolvedPath& result, const FileView& files, std::string_view path) {
+  if (path.starts_with('/')) result.path = "/";
+  for (const std::string_view name : split(path, '/')) {
+    if (name == ".") continue;
+    if (name == "..") {
+      result.path.resize(parent_of(result.path).size());
+      continue;
+    }
+    std::string next = join_path(result.path, name);
+    const Result<std::string> target = files.read_link(next);
+    if (target && result.links.size() < kMaxLinksInPath) {
+      result.links.push_back(std::move(next));
+      resolve_onto(result, files, *target);
+    } else {
+      result.path = std::move(next);
+    }
+  }
+}
+
+}  // namespace
+
+const FileView& disk() {
+  static const Disk instance;
+  return instance;
+}
+
+ResolvedPath resolve_path(const FileView& files, std::string_view path) {
+  ResolvedPath result{"/", {}};
+  resolve_onto(result, files, path);
+  return result;
+}
+
+}  // namespace policyc

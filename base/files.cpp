@@ -1,0 +1,84 @@
+#include "base/files.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+
+#include "base/paths.h"
+#include "base/text.h"
+#include "base/unique_fd.h"
+
+namespace policyc {
+
+Result<std::string> read_all(int fd, size_t limit) {
+  std::string content;
+  for (size_t size = 0;;) {
+    if (size == content.size()) content.resize(std::max<size_t>(size * 2, 4096));
+    const ssize_t count = read(fd, content.data() + size, content.size() - size);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) return Errno{};
+    if (count == 0) {
+      content.resize(size);
+      return content;
+    }
+    size += count;
+    if (size > limit) return Errno{EFBIG};
+  }
+}
+
+Result<std::string> read_file(const std::string& path, size_t limit) {
+  const UniqueFd file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+  struct stat status {};
+  if (!file || fstat(file.get(), &status) < 0) return Errno{};
+  if (!S_ISREG(status.st_mode)) return Errno{S_ISDIR(status.st_mode) ? EISDIR : EINVAL};
+  if (static_cast<size_t>(status.st_size) > limit) return Errno{EFBIG};
+  return read_all(file.get(), limit);
+}
+
+bool write_all(int fd, std::string_view data) {
+  while (!data.empty()) {
+    const ssize_t count = write(fd, data.data(), data.size());
+    if (count >= 0) {
+      data.remove_prefix(count);
+    } else if (errno == EAGAIN) {  // Standard streams are shared with commands, which may leave them non-blocking.
+      pollfd writable{fd, POLLOUT, 0};
+      poll(&writable, 1, -1);
+    } else if (errno != EINTR) {
+      return false;
+    }
+  }
+  return true;
+}
+
+void write_file_atomically(const std::string& path, std::string_view content, mode_t mode) {
+  struct stat old {};
+  const bool replaces = lstat(path.c_str(), &old) == 0 && S_ISREG(old.st_mode);
+  std::string draft = path + ".XXXXXX";
+  const UniqueFd file(mkostemp(draft.data(), O_CLOEXEC));
+  if (!file) fail_to(cat("write ", path));
+  if (!write_all(file.get(), content) || fchmod(file.get(), replaces ? old.st_mode & 07777 : mode) < 0 ||
+      fsync(file.get()) < 0 || rename(draft.c_str(), path.c_str()) < 0) {
+    const int code = errno;
+    unlink(draft.c_str());
+    fail_to(cat("write ", path), code);
+  }
+}
+
+void make_folders(const std::string& path, mode_t mode) {
+  const auto made = [&] { return mkdir(path.c_str(), mode) == 0 || errno == EEXIST; };
+  if (made()) return;
+  if (errno == ENOENT && parent_of(path) != path) {
+    make_folders(std::string(parent_of(path)), mode);
+    if (made()) return;
+  }
+  const int code = errno;
+  fail_to(cat("create the folder ", path), code);
+}
+
+void tell(std::string_view message) { write_all(STDERR_FILENO, cat("policyc: ", message, '\n')); }
+
+}  // namespace policyc

@@ -1,0 +1,1 @@
+#include "compiler/policy/file_policy.h"

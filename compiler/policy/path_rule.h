@@ -1,0 +1,32 @@
+// A rule about files, with its path made absolute and its symlinks followed.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "compiler/policy/path_pattern.h"
+#include "compiler/policy/rule.h"
+
+namespace policyc {
+
+enum class PathEffect : uint8_t {
+  kAllowWrite,
+  kDenyWrite,
+  kDenyRead,
+  kAllowRead,
+  kProtect,     ///< A write deny that no policy lifts.
+  kFolderOnly,  ///< Only a folder may be made at exactly this path, as with `.git`. Says nothing of what is beneath.
+};
+
+struct PathRule {
+  PathEffect effect;
+  PathPattern pattern;
+  /// For what is built in, `key` is empty and `text` is a phrase, such as "Claude Code's settings".
+  Rule rule;
+  /// The rule does not apply to what these cover.
+  std::vector<PathPattern> exceptions = {};
+};
+
+using PathRules = std::vector<PathRule>;
+
+}  // namespace policyc

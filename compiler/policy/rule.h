@@ -1,0 +1,51 @@
+// The vocabulary of every policy question: a rule with its file and line, and the verdict that cites it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace policyc {
+
+/// Where settings come from, lowest first.
+enum class Layer : uint8_t { kDefaults, kUser, kProject, kAgent, kCommandLine, kAdministrator };
+
+struct Origin {
+  std::string file;  ///< A path, or a name such as "built-in defaults" or "--allow-write".
+  int line = 0;      ///< 0 when there is none.
+  Layer layer = Layer::kDefaults;
+
+  /// "file:line", safe to print.
+  std::string str() const;
+};
+
+/// One entry of a policy, as it was written.
+struct Rule {
+  std::string key;   ///< Such as "filesystem.deny_write".
+  std::string text;  ///< Such as "**/*.pem".
+  Origin origin;
+
+  /// `key = ["text"]`, safe to print.
+  std::string str() const;
+};
+
+/// The policy line that adds `text` to the list `key`.
+std::string policy_line(std::string_view key, std::string_view text);
+
+enum class Decision : uint8_t { kAllow, kAsk, kDeny };
+
+std::string_view to_string(Decision decision);
+
+/// The answer to a question, with its grounds. All the text is safe to print.
+struct Verdict {
+  Decision decision = Decision::kDeny;
+  std::string rule;    ///< `Rule::str()`, or a phrase for what is built in: "outside the writable folders".
+  std::string source;  ///< `Origin::str()`.
+  std::string remedy;  ///< For a denial, the narrowest change that would allow it; empty when no policy can.
+
+  bool allowed() const { return decision == Decision::kAllow; }
+};
+
+inline constexpr std::string_view kBuiltIn = "built-in defaults";
+
+}  // namespace policyc

@@ -1,0 +1,46 @@
+// What the policy files say once their layers are merged. Lists run from the lowest layer to the highest.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/policy/rule.h"
+
+namespace policyc {
+
+using Rules = std::vector<Rule>;
+
+struct FileSettings {
+  Rules allow_write;
+  Rules deny_write;
+  Rules deny_read;
+  Rules allow_read;
+  std::optional<Origin> read_only;  ///< Where it was set, if it is true.
+};
+
+struct NetworkSettings {
+  Rules allow;
+  Rules deny;
+};
+
+struct EnvironmentSettings {
+  Rules allow;
+  Rules deny;
+  Rules set;  ///< Each text is "NAME=value".
+};
+
+struct SyscallSettings {
+  Rules allow;
+  Rules deny;
+};
+
+struct Settings {
+  FileSettings filesystem;
+  NetworkSettings network;
+  EnvironmentSettings environment;
+  SyscallSettings syscalls;
+  std::vector<std::string> files;  ///< Every policy file that was read, by the absolute path that was used.
+};
+
+}  // namespace policyc

@@ -1,0 +1,1 @@
+policyc_component(runtime USES compiler state LINKS dep::boost dep::cares)

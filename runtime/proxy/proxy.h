@@ -1,0 +1,37 @@
+// The sandbox's only way out. It runs outside, on one thread of its own, and serves sockets that were opened inside.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "base/unique_fd.h"
+#include "state/denial.h"
+
+namespace policyc {
+
+class NetworkPolicy;
+
+struct ProxySockets {
+  UniqueFd stream;  ///< A listening TCP socket, for HTTP, CONNECT and SOCKS5 alike.
+  UniqueFd dns;     ///< A bound UDP socket.
+};
+
+/// The SOCKS5 command by which the supervisor passes on a `connect` from a client that ignores the proxy variables.
+/// It sends greeting and request at once, always with an address, and reads exactly 2 + 10 bytes back.
+inline constexpr uint8_t kSocksRedirected = 0x80;
+
+class Proxy {
+ public:
+  /// Starts serving. `policy` must outlive the proxy.
+  Proxy(const NetworkPolicy& policy, ProxySockets sockets, DenialSink report);
+  /// Lets data that is already on its way out leave, for a bounded time, then closes every connection.
+  ~Proxy();
+  Proxy(const Proxy&) = delete;
+  Proxy& operator=(const Proxy&) = delete;
+
+ private:
+  struct Server;
+  std::unique_ptr<Server> server_;
+};
+
+}  // namespace policyc

@@ -1,0 +1,1 @@
+policyc_component(state USES base LINKS dep::json)

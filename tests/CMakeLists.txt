@@ -1,0 +1,26 @@
+find_package(Catch2 REQUIRED)
+include(Catch)
+
+# Test code gains nothing from the optimiser, and takes several times as long to compile with it.
+add_compile_options(-O0 -U_FORTIFY_SOURCE ${POLICYC_WARNINGS})
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC "${PROJECT_SOURCE_DIR}")
+target_link_libraries(test_support PUBLIC policyc_base Catch2::Catch2)
+target_compile_definitions(test_support PRIVATE
+  POLICYC_SOURCE_DIR="${PROJECT_SOURCE_DIR}" POLICYC_BINARY_DIR="${PROJECT_BINARY_DIR}")
+
+# policyc_test_suite(NAME library...): the program NAME_tests, from the sources in the folder NAME.
+function(policyc_test_suite name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  add_executable(${name}_tests ${sources})
+  target_link_libraries(${name}_tests PRIVATE test_support ${ARGN})
+  catch_discover_tests(${name}_tests TEST_PREFIX "${name}: "
+    PROPERTIES LABELS ${name} SKIP_REGULAR_EXPRESSION "SKIPPED HERE:" TIMEOUT 300)
+endfunction()
+
+# Unit tests call the libraries, and need no namespaces. End-to-end tests drive the executable on the real kernel.
+policyc_test_suite(unit policyc_runtime)
+policyc_test_suite(e2e dep::json)
+add_dependencies(e2e_tests policyc)

@@ -1,0 +1,104 @@
+#include "tests/support/world.h"
+
+#include <fcntl.h>
+#include <net/if.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+
+#include "base/files.h"
+#include "base/paths.h"
+#include "base/text.h"
+
+namespace policyc::test {
+namespace {
+
+constexpr uid_t kUnprivilegedUser = 64123;
+
+void write_setting(const char* path, const std::string& value) {
+  const UniqueFd file(open(path, O_WRONLY | O_CLOEXEC));
+  if (!file || !write_all(file.get(), value)) fail_to(cat("write ", path));
+}
+
+}  // namespace
+
+uid_t ordinary_user() { return getuid() == 0 ? kUnprivilegedUser : getuid(); }
+
+std::vector<uid_t> test_users() {
+  if (getuid() == 0) return {ordinary_user(), 0};
+  return {ordinary_user()};
+}
+
+void enter_private_network() {
+  static bool entered = false;
+  if (std::exchange(entered, true)) return;
+  const uid_t user = getuid();
+  const gid_t group = getgid();
+  must(unshare(CLONE_NEWNET | (user == 0 ? 0 : CLONE_NEWUSER)), "make a network namespace for the test");
+  if (user != 0) {
+    write_setting("/proc/self/setgroups", "deny");
+    write_setting("/proc/self/uid_map", cat(user, ' ', user, " 1"));
+    write_setting("/proc/self/gid_map", cat(group, ' ', group, " 1"));
+  }
+  const UniqueFd control(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  ifreq loopback{{"lo"}, {}};
+  loopback.ifr_flags = IFF_UP;
+  must(ioctl(control.get(), SIOCSIFFLAGS, &loopback), "bring up loopback");
+}
+
+World::World(uid_t user) : user_(user) {
+  enter_private_network();
+  for (const char* name : {"", "home", "ws", "tmp", "outside", "bin"}) {
+    make_folders(path(name), 0755);
+    must(chown(path(name).c_str(), user, user == getuid() ? getgid() : user), "give away a scratch folder");
+  }
+  // A copy, because the user may be unable to enter the build folder.
+  std::filesystem::copy_file(build_path("policyc"), path("bin/policyc"));
+  environment = {{"HOME", path("home")},
+                 {"TMPDIR", path("tmp")},
+                 {"PATH", cat(path("bin"), ':', kTestPath)},
+                 {"LANG", "C.UTF-8"},
+                 {"GIT_CONFIG_NOSYSTEM", "1"},
+                 {"GIT_AUTHOR_NAME", "Test"},
+                 {"GIT_AUTHOR_EMAIL", "test@example.invalid"},
+                 {"GIT_COMMITTER_NAME", "Test"},
+                 {"GIT_COMMITTER_EMAIL", "test@example.invalid"}};
+}
+
+std::string World::write(std::string_view relative, std::string_view content) const {
+  std::string file = Scratch::write(relative, content);
+  if (user_ == getuid()) return file;
+  for (std::string entry = file; entry != path(); entry = parent_of(entry)) {
+    must(lchown(entry.c_str(), user_, user_), "give away a scratch file");
+  }
+  return file;
+}
+
+Launch World::launch(std::vector<std::string> argv) const {
+  return {.argv = std::move(argv), .folder = path("ws"), .environment = environment, .user = user_};
+}
+
+Outcome World::policyc(std::vector<std::string> arguments, const std::string& input) const {
+  arguments.insert(arguments.begin(), "policyc");
+  Launch how = launch(std::move(arguments));
+  how.input = input;
+  return Process(how).finish();
+}
+
+Outcome World::outside(const std::string& script) const { return Process(launch({"bash", "-c", script})).finish(); }
+
+Outcome World::inside(const std::string& script, std::vector<std::string> flags) const {
+  flags.insert(flags.begin(), "run");
+  flags.insert(flags.end(), {"--", "bash", "-c", script});
+  return policyc(std::move(flags));
+}
+
+void World::prepare(const std::string& script) const {
+  const Outcome outcome = outside("set -eo pipefail\n" + script);
+  if (outcome.status != 0) throw Error(cat("preparing failed: ", script, '\n', outcome.out, outcome.err));
+}
+
+}  // namespace policyc::test
