@@ -1,0 +1,43 @@
+// What the command line asks for, and the entry point of each subcommand. Each returns the exit status.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace policyc {
+
+/// The exit status when policyc itself fails.
+inline constexpr int kOwnFailure = 125;
+
+/// The flags that choose a policy.
+struct PolicyOptions {
+  std::vector<std::string> policy_files;
+  std::string workspace;
+  std::vector<std::string> allow_write;
+  std::vector<std::string> deny_read;
+  std::vector<std::string> allow_host;
+};
+
+struct RunOptions {
+  PolicyOptions policy;
+  std::string engine = "auto";
+  std::string report_file;
+  bool trace = false;
+  std::vector<std::string> command;  ///< `-c SCRIPT` has been turned into a shell's argv.
+};
+int run_command(const RunOptions& options);
+
+struct CompileOptions {
+  PolicyOptions policy;
+  std::string target;
+  std::string architecture;  ///< Empty for this machine's.
+  std::string output_file;
+};
+int compile_command(const CompileOptions& options);
+
+struct DoctorOptions {
+  bool json = false;
+};
+int doctor_command(const DoctorOptions& options);
+
+}  // namespace policyc
