@@ -1,0 +1,144 @@
+// Builds the tree from nlohmann's parse events, since its own tree keeps neither positions nor repeated keys.
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "base/text.h"
+#include "compiler/sources/document.h"
+#include "compiler/sources/source_text.h"
+
+namespace policyc {
+namespace {
+
+/// The offset just past the string whose opening quote is at `at`.
+size_t skip_json_string(std::string_view text, size_t at) {
+  for (++at; at < text.size() && text[at] != '"'; ++at) {
+    if (text[at] == '\\') ++at;
+  }
+  return std::min(at + 1, text.size());
+}
+
+/// `text` with comments and trailing commas turned into spaces, so that every offset stays as it was.
+std::string strict_json(std::string text) {
+  char previous = '[';
+  size_t comma = std::string::npos;  // Set while the last token is a comma that follows a value.
+  for (size_t at = 0; (at = text.find_first_not_of(" \t\n", at)) != std::string::npos;) {
+    const bool block = text.compare(at, 2, "/*") == 0;
+    if (block || text.compare(at, 2, "//") == 0) {
+      const size_t close = text.find(block ? "*/" : "\n", at + 2);
+      if (block && close == std::string::npos) break;  // The parser names the place.
+      for (const size_t end = block ? close + 2 : std::min(close, text.size()); at < end; ++at) text[at] = ' ';
+      continue;
+    }
+    const char token = text[at];
+    if ((token == ']' || token == '}') && comma != std::string::npos) text[comma] = ' ';
+    comma = token == ',' && previous != '[' && previous != '{' ? at : std::string::npos;
+    previous = token;
+    at = token == '"' ? skip_json_string(text, at) : at + 1;
+  }
+  return text;
+}
+
+/// Each event is one token, so stepping over a token per event finds where it starts.
+class JsonTreeBuilder {
+ public:
+  JsonTreeBuilder(std::string_view text, std::string_view file)
+      : text_(text), file_(file), strict_(strict_json(std::string(text))), positions_(text) {}
+
+  Node build() {
+    nlohmann::json::sax_parse(strict_, this);
+    return std::move(root_);
+  }
+
+  bool null() { return add_scalar(Node::Kind::kNull, "null"); }
+  bool boolean(bool value) { return add_scalar(Node::Kind::kBoolean, value ? "true" : "false"); }
+  bool number_integer(int64_t value) { return add_scalar(Node::Kind::kInteger, std::to_string(value)); }
+  bool number_unsigned(uint64_t value) { return add_scalar(Node::Kind::kInteger, std::to_string(value)); }
+  bool number_float(double /*value*/, const std::string& spelling) { return add_scalar(Node::Kind::kFloat, spelling); }
+  bool string(std::string& value) { return add_scalar(Node::Kind::kString, std::move(value)); }
+  static bool binary(nlohmann::json::binary_t& /*value*/) { return false; }
+  bool start_object(size_t /*size*/) { return open(Node::Kind::kTable); }
+  bool start_array(size_t /*size*/) { return open(Node::Kind::kList); }
+  bool end_object() { return close(); }
+  bool end_array() { return close(); }
+
+  bool key(std::string& name) {
+    const Position position = take_token();
+    if (!open_.back().keys.insert(name).second) {
+      fail_in_text(file_, text_, position, cat("the key ", in_quotes(name), " appears twice; merge the two"));
+    }
+    open_.back().node->children.push_back({.key = std::move(name), .key_position = position});
+    return true;
+  }
+
+  bool parse_error(size_t bytes_read, const std::string& /*token*/, const nlohmann::json::exception& error) {
+    std::string_view reason = error.what();
+    if (const size_t start = reason.find(" - "); start != std::string_view::npos) reason.remove_prefix(start + 3);
+    reason = reason.substr(0, std::min<size_t>(reason.find("; last read"), 200));
+    fail_in_text(file_, text_, positions_.at(bytes_read - 1), cat("invalid JSON: ", printable(reason)));
+  }
+
+ private:
+  struct Container {
+    Node* node;
+    std::set<std::string> keys;
+  };
+
+  Position take_token() {
+    const size_t start = strict_.find_first_not_of(" \t\n,:", next_);
+    if (strict_[start] == '"') {
+      next_ = skip_json_string(strict_, start);
+    } else if (std::string_view("[]{}").find(strict_[start]) != std::string_view::npos) {
+      next_ = start + 1;
+    } else {
+      next_ = strict_.find_first_of(" \t\n,]}", start);
+    }
+    return positions_.at(start);
+  }
+
+  Node& add(Node::Kind kind) {
+    Node* node = &root_;
+    if (!open_.empty()) {
+      Node& parent = *open_.back().node;
+      node = parent.kind == Node::Kind::kTable ? &parent.children.back() : &parent.children.emplace_back();
+    }
+    node->kind = kind;
+    node->position = take_token();
+    return *node;
+  }
+
+  bool add_scalar(Node::Kind kind, std::string text) {
+    add(kind).text = std::move(text);
+    return true;
+  }
+
+  bool open(Node::Kind kind) {
+    Node& node = add(kind);
+    if (open_.size() == kMaxDocumentDepth) fail_in_text(file_, text_, node.position, too_deep_message());
+    open_.push_back({&node, {}});
+    return true;
+  }
+
+  bool close() {
+    take_token();
+    open_.pop_back();
+    return true;
+  }
+
+  std::string_view text_;
+  std::string_view file_;
+  std::string strict_;
+  PositionFinder positions_;
+  size_t next_ = 0;
+  Node root_;
+  std::vector<Container> open_;
+};
+
+}  // namespace
+
+Node parse_json(std::string_view bytes, std::string_view file) {
+  const std::string text = decode_text(bytes, file);
+  return JsonTreeBuilder(text, file).build();
+}
+
+}  // namespace policyc
