@@ -1,0 +1,158 @@
+#include "compiler/sources/protected_git.h"
+
+#include <algorithm>
+
+#include "base/paths.h"
+#include "base/text.h"
+#include "compiler/sources/git_index.h"
+#include "compiler/sources/git_layout.h"
+
+namespace policyc {
+namespace {
+
+constexpr size_t kMaxIncludedConfigs = 500;
+
+/// A git folder, and those that it holds for submodules and linked worktrees.
+constexpr std::string_view kGitFolderGlobs[] = {"", "modules/**/", "worktrees/*/", "worktrees/*/modules/**/"};
+
+bool is_git_include(const GitConfigEntry& entry) {
+  return entry.is("include", "path") || (entry.section == "includeif" && entry.key == "path");
+}
+
+/// Whether `inner` is among the folders that kGitFolderGlobs matches in `outer`.
+bool is_held_git_folder(std::string_view inner, std::string_view outer) {
+  if (!is_within(inner, outer)) return false;
+  const std::vector<std::string_view> names = split(relative_to(inner, outer), '/');
+  if (names.size() < 2 || std::ranges::count(names, ".git") > 0) return false;
+  return names[0] == "modules" || (names[0] == "worktrees" && (names.size() == 2 || names[2] == "modules"));
+}
+
+}  // namespace
+
+ProtectedGit::ProtectedGit(ProtectedSet& set, const ProtectedList& list, std::string home)
+    : set_(set), list_(list), redirect_(list.git_redirects.front().rule), home_(std::move(home)) {
+  std::set<std::string> seen;
+  for (const auto& [path, rule] : list_.git_user_config) protect_config(path, rule, user_hooks_paths_, seen);
+  for (const std::string& path : user_hooks_paths_) {
+    if (path.starts_with('/') || path.starts_with("~/")) set_.protect(expand(path, "/"), list_.git_hooks.rule, 1);
+  }
+}
+
+std::string ProtectedGit::expand(const std::string& value, std::string_view folder) const {
+  return value == "~" || value.starts_with("~/") ? home_ + value.substr(1) : join_path(folder, value);
+}
+
+GitConfig ProtectedGit::protect_config(const std::string& path, const Rule& rule, std::vector<std::string>& hooks_paths,
+                                       std::set<std::string>& seen) {
+  const std::string real = set_.pin(path, rule);
+  set_.add(PathEffect::kProtect, PathPattern(real), rule);
+  const Result<std::string> text = set_.files().read(real, kMaxGitConfigBytes);
+  if (text.error() == EFBIG) {
+    throw Error(cat(printable(path), " is larger than ", kMaxGitConfigBytes >> 20,
+                    " MiB, so the hooks and config that it names cannot be protected"));
+  }
+  if (!text) return {};
+  // An include is relative to where the file was named, not to where a link to it leads.
+  const std::string folder = resolve_path(set_.files(), parent_of(path)).path;
+  if (!seen.insert(cat(folder, '\0', real)).second) return {};
+  if (seen.size() > kMaxIncludedConfigs) {
+    throw Error(cat("git's config includes more than ", kMaxIncludedConfigs, " files, such as ", printable(path)));
+  }
+  GitConfig config = parse_git_config(*text);
+  for (const GitConfigEntry& entry : config.entries) {
+    if (!entry.value || entry.value->empty()) continue;
+    if (entry.is("core", "hookspath")) hooks_paths.push_back(*entry.value);
+    if (is_git_include(entry)) protect_config(expand(*entry.value, folder), rule, hooks_paths, seen);
+  }
+  return config;
+}
+
+void ProtectedGit::add_git_folder_rules(const std::string& folder, const std::string& glob) {
+  for (const std::string_view inner : kGitFolderGlobs) {
+    const auto at = [&](std::string_view name, std::string_view beneath = {}) {
+      return PathPattern(folder, cat(glob, inner, name, beneath));
+    };
+    const auto& [hooks, hooks_rule] = list_.git_hooks;
+    set_.add(PathEffect::kFolderOnly, at(hooks), hooks_rule);
+    set_.add(PathEffect::kProtect, at(hooks, "/*"), hooks_rule, {at(hooks, "/*.sample")});
+    for (const auto& [name, rule] : list_.git_config_files) set_.add(PathEffect::kProtect, at(name), rule);
+    for (const auto& [name, rule] : list_.git_redirects) set_.add(PathEffect::kProtect, at(name), rule);
+  }
+}
+
+void ProtectedGit::protect_git_folder(const std::string& folder) {
+  const bool held =
+      std::ranges::any_of(git_folders_, [&](const auto& outer) { return is_held_git_folder(folder, outer); });
+  if (!git_folders_.insert(folder).second) return;
+  if (!held) add_git_folder_rules(folder, "");
+  const ListedFiles& files = set_.files();
+  if (!files.is(folder, FileType::kFolder)) return;
+  files.entries(folder);
+  for (const auto& [name, rule] : list_.git_redirects) {
+    if (files.is(join_path(folder, name), FileType::kLink)) set_.protect_in(folder, name, rule);
+  }
+  const std::string hooks = join_path(folder, list_.git_hooks.path);
+  if (files.is(hooks, FileType::kLink)) return set_.protect(hooks, list_.git_hooks.rule, 2);
+  if (!files.is(hooks, FileType::kFolder)) return;
+  for (const FolderEntry& hook : files.entries(hooks)) {
+    if (hook.type == FileType::kFile || hook.name.ends_with(".sample")) continue;
+    set_.protect_in(hooks, hook.name, list_.git_hooks.rule, 1);
+  }
+}
+
+std::vector<std::string> ProtectedGit::protect_repository(const std::string& own, const std::string& work_tree) {
+  const auto named = read_common_folder(set_.files(), own);
+  const std::string common = named ? set_.pin(*named, redirect_) : own;
+  protect_git_folder(common);
+  protect_git_folder(own);
+
+  std::vector<std::string> hooks_paths = user_hooks_paths_;
+  std::set<std::string> seen;
+  GitHash hash = GitHash::kSha1;
+  for (const std::string& folder : std::set{common, own}) {
+    for (const auto& [name, rule] : list_.git_config_files) {
+      const std::string path = join_path(folder, name);
+      if (!set_.files().type_of(path)) continue;
+      const GitConfig config = protect_config(path, rule, hooks_paths, seen);
+      if (config.last("extensions", "objectformat") == "sha256") hash = GitHash::kSha256;
+    }
+  }
+  for (const std::string& value : hooks_paths) {
+    const std::string path = expand(value, work_tree);
+    // Each of husky's generated hooks runs the script of the same name in the folder above.
+    set_.protect(clean_path(path).ends_with("/.husky/_") ? path + "/.." : path, list_.git_hooks.rule, 2);
+  }
+
+  std::vector<std::string> linked;
+  for (const std::string& gitlink : read_gitlinks(set_.files(), own, hash)) {
+    const std::string path = join_path(work_tree, gitlink);
+    if (set_.touches_writable(clean_path(path))) linked.push_back(set_.pin(path, redirect_));
+  }
+  return linked;
+}
+
+std::vector<std::string> ProtectedGit::protect_work_tree(const std::string& work_tree) {
+  const ListedFiles& files = set_.files();
+  // With HEAD, a folder that has no valid `.git` passes for a bare repository, and its `config` is obeyed.
+  set_.protect_in(work_tree, "HEAD", redirect_);
+  const std::string head = join_path(work_tree, "HEAD");
+  if (files.type_of(head) && !files.is(head, FileType::kFolder)) protect_repository(work_tree, work_tree);
+
+  std::string own = join_path(work_tree, ".git");
+  if (files.is(own, FileType::kLink)) own = set_.pin(own, redirect_);
+  if (!files.type_of(own) || files.is(own, FileType::kFolder)) {
+    set_.add(PathEffect::kFolderOnly, PathPattern(own), redirect_);
+    return protect_repository(own, work_tree);
+  }
+  set_.add(PathEffect::kProtect, PathPattern(own), redirect_);
+  const auto named = read_git_file(files, work_tree);
+  return named ? protect_repository(set_.pin(*named, redirect_), work_tree) : std::vector<std::string>();
+}
+
+void ProtectedGit::protect_work_trees(const std::string& folder, const std::string& glob) {
+  set_.add(PathEffect::kProtect, PathPattern(folder, glob + "/HEAD"), redirect_);
+  set_.add(PathEffect::kFolderOnly, PathPattern(folder, glob + "/.git"), redirect_);
+  add_git_folder_rules(folder, glob + "/.git/");
+}
+
+}  // namespace policyc

@@ -1,0 +1,198 @@
+#include "compiler/sources/protected_paths.h"
+
+#include <algorithm>
+#include <deque>
+#include <map>
+
+#include "base/paths.h"
+#include "base/text.h"
+#include "compiler/sources/named_programs.h"
+#include "compiler/sources/protected_git.h"
+#include "compiler/sources/protected_list.h"
+#include "compiler/sources/protected_set.h"
+
+namespace policyc {
+namespace {
+
+constexpr int kNestedSettingsDepth = 3;
+/// How many levels of a protected folder are searched for links. Three reach `.claude/skills/NAME/run.sh`.
+constexpr int kProjectLinkDepth = 3;
+constexpr int kUserLinkDepth = 2;
+
+class ProtectedPathFinder {
+ public:
+  ProtectedPathFinder(const Places& places, const std::vector<std::string>& roots, const FileView& files)
+      : places_(places),
+        list_(read_protected_list(places)),
+        set_(files, roots, list_.bulky),
+        git_(set_, list_, places.home) {}
+
+  void protect_own_files(const std::vector<std::string>& policy_files) {
+    for (const std::string* path : {&places_.executable, &places_.config, &places_.state}) {
+      if (path->empty()) continue;
+      std::vector<PathPattern> exceptions;
+      if (is_within(places_.private_folder, *path)) exceptions.emplace_back(places_.private_folder);
+      set_.add(PathEffect::kProtect, PathPattern(*path), list_.own_files, std::move(exceptions));
+    }
+    for (const std::string& path : policy_files) set_.protect(join_path(places_.workspace, path), list_.own_files);
+  }
+
+  void protect_user_files() {
+    files().entries(places_.home);
+    for (const auto& [path, rule] : list_.user) {
+      const bool is_plain = is_within(path, places_.home) && path == clean_path(path);
+      if (is_plain) {
+        set_.protect_in(places_.home, relative_to(path, places_.home), rule, kUserLinkDepth);
+      } else {
+        set_.protect(path, rule, kUserLinkDepth);
+      }
+    }
+    for (const auto& [path, rule] : list_.user_settings) protect_programs(path, places_.workspace, rule);
+  }
+
+  void protect_root(const std::string& root) {
+    // A linked worktree's shared git folder is writable, and is no project.
+    if (git_.is_git_folder(root) || (files().type_of(root) && !files().is(root, FileType::kFolder))) return;
+    protect_worktrees(root);
+    visit(root, Scope::kPresentOrAbsent);
+    if (root != places_.private_folder) walk(root, 1);
+  }
+
+  void protect_ancestors() {
+    for (std::string folder = places_.workspace; folder != "/";) {
+      folder.resize(parent_of(folder).size());
+      const bool writable = set_.touches_writable(join_path(folder, ".git"));
+      visit(folder, writable ? Scope::kPresentOrAbsent : Scope::kPresentOrWritable);
+    }
+  }
+
+  PathRules take_rules() { return set_.take_rules(); }
+
+ private:
+  /// Which of a folder's names get a rule. Each includes those before it.
+  enum class Scope : uint8_t { kNone, kPresent, kPresentOrWritable, kPresentOrAbsent };
+
+  const ListedFiles& files() const { return set_.files(); }
+
+  /// Protects a folder, then the repositories that it links to and the worktrees that it holds, and theirs in turn.
+  void visit(const std::string& first, Scope first_scope) {
+    for (std::deque<std::pair<std::string, Scope>> queue = {{first, first_scope}}; !queue.empty(); queue.pop_front()) {
+      const auto& [folder, scope] = queue.front();
+      if (Scope& done = visited_[folder]; scope > done) {
+        done = scope;
+      } else {
+        continue;
+      }
+      const std::vector<FolderEntry>& entries = files().entries(folder);
+      if (scope == Scope::kPresent &&
+          std::ranges::none_of(entries, [&](const auto& e) { return may_be_protected(e); })) {
+        continue;
+      }
+      if (const std::string held = join_path(folder, list_.worktrees); files().is(held, FileType::kFolder)) {
+        protect_worktrees(folder);
+        for (const FolderEntry& entry : files().entries(held)) {
+          if (entry.type == FileType::kFolder && set_.touches_writable(join_path(held, entry.name))) {
+            queue.emplace_back(resolve_path(files(), join_path(held, entry.name)).path, Scope::kPresent);
+          }
+        }
+      }
+      protect_settings(folder, scope);
+      if (scope != Scope::kPresentOrAbsent && !files().type_of(join_path(folder, ".git"))) continue;
+      for (std::string& linked : git_.protect_work_tree(folder)) {
+        queue.emplace_back(std::move(linked), Scope::kPresentOrAbsent);
+      }
+    }
+  }
+
+  bool may_be_protected(const FolderEntry& entry) const {
+    return entry.name == ".git" ||
+           std::ranges::any_of(list_.project, [&](const auto& name) { return is_within(name.path, entry.name); });
+  }
+
+  void protect_settings(const std::string& folder, Scope scope) {
+    bool any_present = false;
+    for (const auto& [name, rule] : list_.project) {
+      const std::string path = join_path(folder, name);
+      const bool present = static_cast<bool>(files().type_of(path));
+      any_present = any_present || present;
+      if (present || scope == Scope::kPresentOrAbsent ||
+          (scope == Scope::kPresentOrWritable && set_.touches_writable(path))) {
+        set_.protect_in(folder, name, rule, folder == places_.home ? kUserLinkDepth : kProjectLinkDepth);
+      }
+    }
+    if (!any_present) return;
+    for (const auto& [name, rule] : list_.project_settings) {
+      protect_programs(join_path(folder, name), folder, rule);
+      // An agent that starts in the workspace reads some of its ancestors' settings, and runs their commands there.
+      if (folder != places_.workspace && folder != places_.home && is_within(places_.workspace, folder)) {
+        protect_programs(join_path(folder, name), places_.workspace, rule);
+      }
+    }
+  }
+
+  /// Opens the worktrees in `folder`'s settings for writing, all but their own settings.
+  void protect_worktrees(const std::string& folder) {
+    const std::string holder = join_path(folder, parent_of(list_.worktrees));
+    if (files().is(holder, FileType::kLink) || !set_.touches_writable(holder)) return;
+    const std::string glob = list_.worktrees + "/*";
+    for (const auto& [name, rule] : list_.project) {
+      if (is_within(list_.worktrees, name)) {
+        set_.add(PathEffect::kProtect, PathPattern(holder), rule, {PathPattern(folder, glob)});
+      }
+      set_.add(PathEffect::kProtect, PathPattern(folder, join_path(glob, name)), rule);
+    }
+    git_.protect_work_trees(folder, glob);
+  }
+
+  /// The last name of `settings` may hold wildcards.
+  void protect_programs(const std::string& settings, const std::string& project, const Rule& rule) {
+    const auto protect_named_in = [&](const std::string& path) {
+      for (const std::string& program : find_named_programs(path, project, list_.programs, places_, files())) {
+        const std::string target = set_.pin(program, rule);
+        if (set_.touches_writable(target)) set_.add(PathEffect::kProtect, PathPattern(target), rule);
+      }
+    };
+    if (!name_of(settings).starts_with('*')) return protect_named_in(settings);
+    const std::string folder(parent_of(settings));
+    if (!files().type_of(folder)) return;
+    for (const FolderEntry& entry : files().entries(folder)) {
+      if (name_matches(name_of(settings), entry.name)) protect_named_in(join_path(folder, entry.name));
+    }
+  }
+
+  /// Follows no link, so the tree itself bounds it.
+  void walk(const std::string& folder, int depth) {
+    for (const FolderEntry& entry : files().entries(folder)) {
+      if (entry.type != FileType::kFolder || may_be_protected(entry) || is_listed(list_.generated, entry.name))
+        continue;
+      const std::string path = join_path(folder, entry.name);
+      if (git_.is_git_folder(path) || path == places_.private_folder) continue;
+      visit(path, Scope::kPresent);
+      if (depth < kNestedSettingsDepth) walk(path, depth + 1);
+    }
+  }
+
+  const Places& places_;
+  ProtectedList list_;
+  ProtectedSet set_;
+  ProtectedGit git_;
+  std::map<std::string, Scope> visited_;
+};
+
+}  // namespace
+
+PathRules find_protected_paths(const Places& places, const std::vector<std::string>& writable_roots,
+                               const std::vector<std::string>& policy_files, const FileView& files) {
+  std::vector<std::string> roots = {places.workspace};
+  for (const std::string& root : writable_roots) {
+    if (!is_listed(roots, root)) roots.push_back(root);
+  }
+  ProtectedPathFinder finder(places, roots, files);
+  finder.protect_own_files(policy_files);
+  for (const std::string& root : roots) finder.protect_root(root);
+  finder.protect_ancestors();
+  finder.protect_user_files();
+  return finder.take_rules();
+}
+
+}  // namespace policyc
