@@ -11,6 +11,7 @@
 #include "compiler/policy/rule.h"
 #include "compiler/policy/settings.h"
 #include "compiler/targets/host_facts.h"
+#include "compiler/targets/syscall_table.h"
 
 namespace policyc {
 
@@ -41,6 +42,9 @@ class SeccompPlan {
  private:
   friend SeccompPlan lower_seccomp(const SyscallSettings&, const HostFacts&, const SeccompOptions&);
   std::vector<sock_filter> program_;
+  SyscallSettings settings_;
+  Architecture architecture_ = kNativeArchitecture;
+  Circumstances circumstances_ = 0;
 };
 
 SeccompPlan lower_seccomp(const SyscallSettings& settings, const HostFacts& host, const SeccompOptions& options);

@@ -1,0 +1,200 @@
+// The program has two parts. A short head sorts call numbers into ranges, and answers for those that are not listed:
+// that makes the filter an allowlist. The rest is libseccomp's tree of the listed calls that are not simply allowed.
+// Naming only those keeps the program short, and so quick to load. Neither part reads an argument of a call that is
+// always allowed, so the kernel caches that answer and never runs the filter for it.
+#include "compiler/targets/seccomp_compile.h"
+
+#include <linux/audit.h>
+#include <seccomp.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+#include <memory>
+
+#include "base/files.h"
+#include "base/unique_fd.h"
+#include "compiler/targets/seccomp.h"
+
+namespace policyc {
+namespace {
+
+using Comparisons = std::vector<scmp_arg_cmp>;
+
+constexpr uint32_t kAbsentAction = SECCOMP_RET_ERRNO | ENOSYS;
+
+void check_libseccomp(int result) {
+  if (result < 0) fail_to("compile the system call filter", -result);
+}
+
+uint32_t action_for(Treatment treatment) {
+  if (treatment == Treatment::kAllow) return SECCOMP_RET_ALLOW;
+  return treatment == Treatment::kAbsent ? kAbsentAction : SECCOMP_RET_USER_NOTIF;
+}
+
+/// Comparisons of which one holds exactly when `test` passes.
+Comparisons alternatives(const ArgumentTest& test) {
+  Comparisons result;
+  if (test.kind == ArgumentTest::Kind::kAnyBit) {
+    for (uint32_t bit = 1; bit != 0; bit <<= 1) {
+      if ((test.mask & bit) != 0) result.push_back({test.index, SCMP_CMP_MASKED_EQ, bit, bit});
+    }
+  } else if (test.kind == ArgumentTest::Kind::kOneOf) {
+    for (const uint32_t value : test.values) {
+      result.push_back(test.mask == UINT32_MAX ? scmp_arg_cmp{test.index, SCMP_CMP_EQ, value, 0}
+                                               : scmp_arg_cmp{test.index, SCMP_CMP_MASKED_EQ, test.mask, value});
+    }
+  } else if (test.kind == ArgumentTest::Kind::kNoneOf) {
+    const uint32_t highest = std::ranges::max(test.values);
+    for (uint32_t value = 0; value < highest; ++value) {
+      if (test.passes(value)) result.push_back({test.index, SCMP_CMP_EQ, value, 0});
+    }
+    result.push_back({test.index, SCMP_CMP_GT, highest, 0});
+  }
+  return result;
+}
+
+/// A libseccomp filter that allows whatever it is not told about.
+class ExceptionTree {
+ public:
+  explicit ExceptionTree(Architecture architecture) : context_(nullptr, seccomp_release) {
+    // Otherwise libseccomp asks the running kernel what it supports, and that may not be the one that enforces.
+    check_libseccomp(seccomp_api_set(5));
+    context_.reset(seccomp_init(SCMP_ACT_ALLOW));
+    if (!context_) check_libseccomp(-ENOMEM);
+    if (audit_architecture(architecture) != seccomp_arch_native()) {
+      check_libseccomp(seccomp_arch_add(context_.get(), audit_architecture(architecture)));
+      check_libseccomp(seccomp_arch_remove(context_.get(), SCMP_ARCH_NATIVE));
+    }
+    check_libseccomp(seccomp_attr_set(context_.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_NOTIFY));
+    check_libseccomp(seccomp_attr_set(context_.get(), SCMP_FLTATR_CTL_OPTIMIZE, 2));  // A binary tree.
+  }
+
+  void add(uint32_t action, std::string_view call, const Comparisons& all_of = {}) {
+    const int number = seccomp_syscall_resolve_name(std::string(call).c_str());
+    check_libseccomp(seccomp_rule_add_array(context_.get(), action, number, all_of.size(), all_of.data()));
+  }
+
+  void add(const SyscallCase& exception) {
+    const Comparisons seconds = alternatives(exception.second);
+    if (exception.first.kind == ArgumentTest::Kind::kAlways) add(SCMP_ACT_NOTIFY, exception.call);
+    for (const scmp_arg_cmp& first : alternatives(exception.first)) {
+      if (seconds.empty()) add(SCMP_ACT_NOTIFY, exception.call, {first});
+      for (const scmp_arg_cmp& second : seconds) add(SCMP_ACT_NOTIFY, exception.call, {first, second});
+    }
+  }
+
+  std::vector<sock_filter> program() const {
+    const UniqueFd file(must(memfd_create("filter", MFD_CLOEXEC), "make room for the system call filter"));
+    check_libseccomp(seccomp_export_bpf(context_.get(), file.get()));
+    must(lseek(file.get(), 0, SEEK_SET), "rewind the system call filter");
+    const Result<std::string> bytes = read_all(file.get(), BPF_MAXINSNS * sizeof(sock_filter));
+    if (!bytes) fail_to("read the system call filter", bytes.error());
+    std::vector<sock_filter> result(bytes->size() / sizeof(sock_filter));
+    std::memcpy(result.data(), bytes->data(), result.size() * sizeof(sock_filter));
+    return result;
+  }
+
+ private:
+  std::unique_ptr<void, void (*)(scmp_filter_ctx)> context_;
+};
+
+/// libseccomp compares all 64 bits of an argument, while the kernel drops the upper half of an int. Left so, a stray
+/// upper bit would get a call past a comparison.
+void ignore_upper_halves(std::vector<sock_filter>& program) {
+  for (sock_filter& step : program) {
+    const bool loads_argument = step.code == (BPF_LD | BPF_W | BPF_ABS) && step.k >= offsetof(seccomp_data, args);
+    if (loads_argument && step.k % sizeof(uint64_t) != 0) step = BPF_STMT(BPF_LD | BPF_IMM, 0);
+  }
+}
+
+std::vector<sock_filter> compile_tree(const SyscallSettings& settings, FilterVariant variant) {
+  ExceptionTree tree(variant.architecture);
+  for (const Syscall& call : syscalls_of(variant.architecture)) {
+    if (call.group == nullptr || call.numbered_here) continue;
+    if (const Treatment treatment = treatment_of(call, settings); treatment != Treatment::kAllow) {
+      tree.add(action_for(treatment), call.name);
+      continue;
+    }
+    for (const SyscallCase& exception : syscall_cases()) {
+      if (exception.call == call.name && exception.applies(variant.circumstances)) tree.add(exception);
+    }
+  }
+  if (rule_naming(settings.deny, "prctl") == nullptr) {
+    tree.add(SCMP_ACT_ERRNO(kSandboxProbeErrno), "prctl", {{0, SCMP_CMP_EQ, kSandboxProbe, 0}});
+  }
+  std::vector<sock_filter> program = tree.program();
+  ignore_upper_halves(program);
+  return program;
+}
+
+/// Call numbers that end at `last` and start after the range before.
+struct NumberRange {
+  uint32_t last;
+  std::optional<uint32_t> action;  ///< Nothing if the tree decides.
+};
+
+std::vector<NumberRange> number_ranges(const SyscallSettings& settings, Architecture architecture) {
+  std::vector<NumberRange> ranges;
+  const auto extend = [&ranges](uint32_t last, std::optional<uint32_t> action) {
+    if (!ranges.empty() && ranges.back().action == action) ranges.pop_back();
+    ranges.push_back({last, action});
+  };
+  uint32_t number = 0;
+  for (const Syscall& call : syscalls_of(architecture)) {
+    const bool in_tree = call.group != nullptr && !call.numbered_here;
+    extend(number++, in_tree ? std::nullopt : std::optional(action_for(treatment_of(call, settings))));
+  }
+  if (architecture == Architecture::kX64) {
+    extend(kX32Bit - 1, kAbsentAction);
+    extend(2 * kX32Bit - 1, SECCOMP_RET_USER_NOTIF);
+  }
+  extend(UINT32_MAX, kAbsentAction);
+  return ranges;
+}
+
+std::vector<sock_filter> compile_head(const SyscallSettings& settings, Architecture architecture) {
+  std::vector<sock_filter> head = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, arch)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, audit_architecture(architecture), 1, 0),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+  };
+  const std::vector<NumberRange> ranges = number_ranges(settings, architecture);
+  auto steps_left = static_cast<uint32_t>(2 * ranges.size());
+  for (const NumberRange& range : ranges) {
+    steps_left -= 2;
+    head.push_back(BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, range.last, 1, 0));
+    head.push_back(range.action ? sock_filter BPF_STMT(BPF_RET | BPF_K, *range.action)
+                                : sock_filter BPF_STMT(BPF_JMP | BPF_JA, steps_left));
+  }
+  return head;
+}
+
+}  // namespace
+
+uint32_t audit_architecture(Architecture architecture) {
+  return architecture == Architecture::kX64 ? AUDIT_ARCH_X86_64 : AUDIT_ARCH_AARCH64;
+}
+
+const Rule* rule_naming(const Rules& rules, std::string_view call) {
+  const auto found = std::ranges::find(rules, call, &Rule::text);
+  return found == rules.end() ? nullptr : &*found;
+}
+
+Treatment treatment_of(const Syscall& call, const SyscallSettings& settings) {
+  // Denying an absent call changes nothing: programs fall back only on ENOSYS.
+  if (call.group == nullptr || call.group->treatment == Treatment::kAbsent) return Treatment::kAbsent;
+  if (rule_naming(settings.deny, call.name) != nullptr) return Treatment::kRefuse;
+  const bool lifted = call.group->treatment == Treatment::kOptIn && rule_naming(settings.allow, call.name) != nullptr;
+  return lifted ? Treatment::kAllow : call.group->treatment;
+}
+
+std::vector<sock_filter> compile_filter(const SyscallSettings& settings, FilterVariant variant) {
+  std::vector<sock_filter> program = compile_head(settings, variant.architecture);
+  std::ranges::copy(compile_tree(settings, variant), std::back_inserter(program));
+  return program;
+}
+
+}  // namespace policyc

@@ -1,0 +1,147 @@
+// The arguments with which an otherwise allowed call goes to the supervisor. Every constant here has the same value on
+// x86-64 and arm64.
+#include <fcntl.h>
+#include <linux/btrfs.h>
+#include <linux/fs.h>
+#include <linux/fsverity.h>
+#include <linux/msdos_fs.h>
+#include <linux/netlink.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "compiler/targets/syscall_table.h"
+
+namespace policyc {
+namespace {
+
+ArgumentTest argument_in(uint8_t index, std::vector<uint32_t> values, uint32_t mask = UINT32_MAX) {
+  return {ArgumentTest::Kind::kOneOf, index, mask, std::move(values)};
+}
+ArgumentTest argument_not_in(uint8_t index, std::vector<uint32_t> values) {
+  return {ArgumentTest::Kind::kNoneOf, index, UINT32_MAX, std::move(values)};
+}
+ArgumentTest argument_has(uint8_t index, uint32_t bits) { return {ArgumentTest::Kind::kAnyBit, index, bits, {}}; }
+
+std::vector<SyscallCase> supervised_cases() {
+  constexpr uint32_t kWriting = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC;
+  return {
+      {.call = "open", .only_when = kReadsNotified},
+      {.call = "openat", .only_when = kReadsNotified},
+      {"open", argument_has(1, kWriting)},
+      {"openat", argument_has(2, kWriting)},
+      {"ioctl", argument_in(1, {FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR})},
+      // The caller's process group has members outside the PID namespace.
+      {.call = "kill", .first = argument_in(0, {0}), .only_when = kSignalsUnscoped},
+  };
+}
+
+std::vector<SyscallCase> refused_process_cases() {
+  constexpr uint32_t kNamespaces =
+      CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET;
+  constexpr uint32_t kTimeNamespace = 0x80;  // For clone, this bit belongs to the exit signal.
+  constexpr std::string_view kNoNamespaces = "the sandbox cannot make namespaces";
+  return {
+      {"clone", argument_has(0, kNamespaces), {}, EPERM, "new namespace", kNoNamespaces},
+      {"unshare", argument_has(0, kNamespaces | kTimeNamespace), {}, EPERM, "new namespace", kNoNamespaces},
+      {"seccomp", argument_in(0, {SECCOMP_SET_MODE_FILTER}), argument_has(1, SECCOMP_FILTER_FLAG_NEW_LISTENER), EPERM,
+       "NEW_LISTENER", "a second listener could answer in the supervisor's place"},
+  };
+}
+
+std::vector<SyscallCase> refused_socket_cases() {
+  constexpr std::string_view kFastOpen = "it would connect to an unchecked address";
+  constexpr std::string_view kFamilies = "only Unix, IP and routing sockets are available";
+  constexpr std::string_view kDatagrams = "this kernel cannot check where a Unix datagram goes";
+  const ArgumentTest local = argument_in(0, {AF_UNIX});
+  const ArgumentTest netlink = argument_in(0, {AF_NETLINK});
+  // A Unix SOCK_RAW is a datagram socket. The mask leaves out SOCK_CLOEXEC and SOCK_NONBLOCK.
+  const ArgumentTest datagram = argument_in(1, {SOCK_DGRAM, SOCK_RAW}, 0xf);
+  return {
+      {"sendto", argument_has(3, MSG_FASTOPEN), {}, EOPNOTSUPP, "MSG_FASTOPEN", kFastOpen},
+      {"sendmsg", argument_has(2, MSG_FASTOPEN), {}, EOPNOTSUPP, "MSG_FASTOPEN", kFastOpen},
+      {"sendmmsg", argument_has(3, MSG_FASTOPEN), {}, EOPNOTSUPP, "MSG_FASTOPEN", kFastOpen},
+      // PAM, libudev and libselinux try these, and carry on without.
+      {"socket", netlink, argument_in(2, {NETLINK_AUDIT, NETLINK_KOBJECT_UEVENT, NETLINK_SELINUX}), EPROTONOSUPPORT,
+       "AF_NETLINK", kFamilies, 0, true},
+      {"socket", netlink, argument_not_in(2, {NETLINK_ROUTE, NETLINK_SOCK_DIAG}), EPROTONOSUPPORT, "AF_NETLINK",
+       kFamilies},
+      {"socket", argument_in(0, {AF_PACKET}), {}, EAFNOSUPPORT, "AF_PACKET", kFamilies},
+      {"socket", argument_in(0, {AF_VSOCK}), {}, EAFNOSUPPORT, "AF_VSOCK", kFamilies},
+      {"socket",
+       argument_not_in(0, {AF_UNIX, AF_INET, AF_INET6, AF_NETLINK}),
+       {},
+       EAFNOSUPPORT,
+       "unusual family",
+       kFamilies},
+      {"socketpair", argument_not_in(0, {AF_UNIX}), {}, EAFNOSUPPORT, "unusual family", kFamilies},
+      // glibc tries one for syslog and for if_nametoindex.
+      {"socket", local, datagram, EACCES, "AF_UNIX, SOCK_DGRAM", kDatagrams, kUnixSocketsUncovered, true},
+      {"socketpair", local, datagram, EACCES, "AF_UNIX, SOCK_DGRAM", kDatagrams, kUnixSocketsUncovered},
+  };
+}
+
+std::vector<SyscallCase> refused_ioctl_cases() {
+  constexpr std::string_view kTerminal = "it could type into the terminal or take it over";
+  constexpr std::string_view kUnseen = "it changes files through a read-only descriptor, unseen by Landlock";
+  constexpr uint32_t kDriver = 0xff00;
+  constexpr uint32_t kDriverAndNumber = 0xffff;
+  constexpr uint32_t kExt4SetVersion = _IOW('f', 4, long);
+  constexpr uint32_t kExt4Migrate = _IO('f', 9);
+  constexpr uint32_t kZfsSetDosFlags = _IOW(0x83, 2, uint64_t);
+  const auto request = [](std::string_view label, std::string_view reason, std::vector<uint32_t> values,
+                          uint32_t mask = UINT32_MAX) {
+    return SyscallCase{"ioctl", argument_in(1, std::move(values), mask), {}, EPERM, label, reason};
+  };
+  return {
+      request("TIOCSTI", kTerminal, {TIOCSTI}),
+      request("TIOCLINUX", kTerminal, {TIOCLINUX}),
+      request("TIOCSETD", kTerminal, {TIOCSETD}),
+      request("TIOCCONS", kTerminal, {TIOCCONS}),
+      request("FS_IOC_ENABLE_VERITY", kUnseen, {FS_IOC_ENABLE_VERITY}),
+      request("FS_IOC_SET_ENCRYPTION_POLICY", kUnseen, {FS_IOC_SET_ENCRYPTION_POLICY}),
+      request("FS_IOC_REMOVE_ENCRYPTION_KEY", kUnseen, {FS_IOC_REMOVE_ENCRYPTION_KEY}),
+      request("FS_IOC_SETVERSION", kUnseen, {FS_IOC_SETVERSION, kExt4SetVersion}),
+      request("FS_IOC32_SETFLAGS", kUnseen, {FS_IOC32_SETFLAGS}),
+      request("EXT4_IOC_MIGRATE", kUnseen, {kExt4Migrate}),
+      request("FAT_IOCTL_SET_ATTRIBUTES", kUnseen, {FAT_IOCTL_SET_ATTRIBUTES}),
+      request("ZFS_IOC_SETDOSFLAGS", kUnseen, {kZfsSetDosFlags}),
+      // FICLONE and FICLONERANGE share btrfs's driver byte. They stay: their target must be open for writing.
+      request("btrfs subvolume", kUnseen,
+              {BTRFS_IOC_SUBVOL_CREATE, BTRFS_IOC_SUBVOL_CREATE_V2, BTRFS_IOC_SNAP_CREATE, BTRFS_IOC_SNAP_CREATE_V2,
+               BTRFS_IOC_SNAP_DESTROY, BTRFS_IOC_SNAP_DESTROY_V2, BTRFS_IOC_SUBVOL_SETFLAGS}),
+      // BTRFS_IOC_SET_RECEIVED_SUBVOL, in both of its sizes.
+      request("btrfs subvolume", kUnseen, {0x9425}, kDriverAndNumber),
+      // OPEN_BY_HANDLE, SWAPEXT, ATTRMULTI_BY_HANDLE, EXCHANGE_RANGE and COMMIT_RANGE.
+      request("XFS handle or exchange", kUnseen, {0x586b, 0x586d, 0x587b, 0x5881, 0x5883}, kDriverAndNumber),
+      request("bcachefs", kUnseen, {0xbc00}, kDriver),
+      // SQLite can be built to ask every file system for f2fs's features.
+      {"ioctl", argument_in(1, {0xf500}, kDriver), {}, ENOTTY, "f2fs", kUnseen, 0, true},
+  };
+}
+
+}  // namespace
+
+bool ArgumentTest::passes(uint64_t argument) const {
+  const uint32_t value = static_cast<uint32_t>(argument) & mask;
+  if (kind == Kind::kAlways) return true;
+  if (kind == Kind::kAnyBit) return value != 0;
+  return (std::ranges::find(values, value) != values.end()) == (kind == Kind::kOneOf);
+}
+
+const std::vector<SyscallCase>& syscall_cases() {
+  static const std::vector<SyscallCase> cases = [] {
+    std::vector<SyscallCase> all;
+    for (const auto part : {supervised_cases, refused_process_cases, refused_socket_cases, refused_ioctl_cases}) {
+      std::ranges::move(part(), std::back_inserter(all));
+    }
+    return all;
+  }();
+  return cases;
+}
+
+}  // namespace policyc
