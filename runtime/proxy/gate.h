@@ -1,0 +1,64 @@
+// Where every protocol's questions meet the policy, and where each refusal is reported.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/policy/network_policy.h"
+#include "runtime/proxy/dns_stub.h"
+#include "runtime/proxy/machine.h"
+#include "runtime/proxy/opening.h"
+#include "runtime/proxy/socks.h"
+#include "state/denial.h"
+
+namespace policyc {
+
+/// Where a client wants to go.
+struct Route {
+  Endpoint target;
+  std::vector<Address> addresses;  ///< Empty until they are known.
+  std::vector<Host> aliases;       ///< Other allowed names that the client may have meant.
+};
+
+/// Why a client does not get there.
+struct Failure {
+  SocksReply kind = SocksReply::kFailure;
+  std::string message;  ///< Whole lines, safe to print.
+};
+
+class Gate {
+ public:
+  Gate(const NetworkPolicy& policy, DenialSink report) : policy_(policy), report_(std::move(report)) {}
+
+  /// Checks the target. Adds its addresses if they are known without asking a name server.
+  std::optional<Failure> admit(Route& route);
+  /// Drops the addresses that may not be dialled, and fails if that is all of them.
+  std::optional<Failure> screen_addresses(Route& route);
+  /// Fails unless a tunnel's finished `opening` names only the host that the tunnel leads to.
+  std::optional<Failure> screen_opening(const Route& route, const Opening& opening);
+
+  /// Refuses a target that is not a host and port.
+  Failure refuse_invalid(std::string_view target);
+  /// Refuses a client that names the host `claimed` on its way to `target`.
+  Failure refuse_other_host(const Endpoint& target, std::string_view claimed);
+
+  /// What a client that connected to `target` meant by it. Nothing for a port of loopback that is neither allowed nor
+  /// in use: the client is only waiting for a server of its own.
+  std::optional<Route> redirected_route(const Endpoint& target);
+  /// The route to a target that a client gave to the proxy. A stand-in address counts as its name.
+  Route route_to(const Endpoint& target) const;
+
+  std::string answer_dns(std::string_view query);
+
+ private:
+  Failure refuse(std::string target, const Verdict& verdict);
+
+  const NetworkPolicy& policy_;
+  DenialSink report_;
+  HostsFile hosts_;
+  StandIns stand_ins_;
+};
+
+}  // namespace policyc

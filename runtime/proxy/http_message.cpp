@@ -1,0 +1,186 @@
+#include "runtime/proxy/http_message.h"
+
+#include <algorithm>
+#include <charconv>
+#include <limits>
+#include <utility>
+// Boost 1.74 needs <utility> first.
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/rfc7230.hpp>
+
+#include "base/text.h"
+
+namespace policyc {
+namespace {
+
+namespace http = boost::beast::http;
+
+constexpr http::field kHopByHopFields[] = {
+    http::field::connection,
+    http::field::keep_alive,
+    http::field::proxy_connection,
+    http::field::proxy_authorization,
+    http::field::proxy_authenticate,
+    http::field::te,
+    http::field::trailer,
+    http::field::upgrade,
+};
+
+std::string_view std_view(boost::beast::string_view text) { return {text.data(), text.size()}; }
+
+/// A body that holds only what has arrived since it was last emptied, however long the message says it is.
+struct PassingBody {
+  using value_type = std::string;
+
+  struct reader {
+    template <bool kIsRequest, typename Fields>
+    reader(http::header<kIsRequest, Fields>& /*head*/, std::string& body) : piece(body) {}
+
+    static void init(const boost::optional<uint64_t>& /*length*/, boost::beast::error_code& error) { error = {}; }
+    static void finish(boost::beast::error_code& error) { error = {}; }
+
+    template <typename Buffers>
+    size_t put(const Buffers& buffers, boost::beast::error_code& error) {
+      const size_t held = piece.size();
+      piece.resize(held + boost::asio::buffer_size(buffers));
+      error = {};
+      return boost::asio::buffer_copy(boost::asio::buffer(piece) + held, buffers);
+    }
+
+    std::string& piece;
+  };
+};
+
+template <bool kIsRequest, typename Interface>
+class BeastMessage : public Interface {
+ public:
+  BeastMessage() {
+    parser_.header_limit(kMaxHttpHeadSize);
+    parser_.body_limit(std::numeric_limits<uint64_t>::max());
+  }
+
+  HttpProgress read_head(std::string& inbox) override {
+    const size_t before = inbox.size();
+    const HttpProgress progress = feed(inbox, [this] { return parser_.is_header_done(); });
+    head_size_ += before - inbox.size();
+    if (head_size_ > kMaxHttpHeadSize) return HttpProgress::kTooLarge;
+    return progress == HttpProgress::kDone && is_ambiguous() ? HttpProgress::kMalformed : progress;
+  }
+
+  HttpProgress read_body(std::string& inbox, std::string& out) override {
+    if (parser_.is_done()) return HttpProgress::kDone;
+    const HttpProgress progress = feed(inbox, [this] { return parser_.is_done(); });
+    std::string& piece = parser_.get().body();
+    if (!parser_.chunked()) {
+      out += piece;
+    } else if (!piece.empty()) {
+      char digits[16];
+      out.append(digits, std::to_chars(digits, std::end(digits), piece.size(), 16).ptr);
+      out.append("\r\n").append(piece).append("\r\n");
+    }
+    piece.clear();
+    if (parser_.chunked() && progress == HttpProgress::kDone) out += "0\r\n\r\n";
+    return progress;
+  }
+
+  bool is_finished() const override { return parser_.is_done(); }
+  bool ends_with_connection() const override { return parser_.need_eof(); }
+  bool keeps_alive() const override { return parser_.get().keep_alive() && !parser_.need_eof(); }
+  bool wants_upgrade() const override { return parser_.upgrade() && connection_lists("upgrade"); }
+
+ protected:
+  std::string_view version() const { return parser_.get().version() == 10 ? "HTTP/1.0" : "HTTP/1.1"; }
+
+  /// Everything after the first line, Host aside.
+  std::string forwarded_fields(bool keep_alive) const {
+    std::string text;
+    for (const auto& field : parser_.get()) {
+      const http::field name = field.name();
+      if (name == http::field::host || (name == http::field::content_length && parser_.content_length())) continue;
+      const bool frames = name == http::field::transfer_encoding || name == http::field::content_length;
+      const bool is_hop = std::ranges::count(kHopByHopFields, name) > 0 || connection_lists(field.name_string());
+      if (frames || !is_hop || (name == http::field::upgrade && wants_upgrade())) {
+        text += cat(std_view(field.name_string()), ": ", std_view(field.value()), "\r\n");
+      }
+    }
+    if (const auto length = parser_.content_length()) text += cat("Content-Length: ", *length, "\r\n");
+    const std::string_view lifetime = keep_alive ? "keep-alive" : "close";
+    return cat(text, "Connection: ", wants_upgrade() ? "Upgrade" : lifetime, "\r\n\r\n");
+  }
+
+  http::parser<kIsRequest, PassingBody> parser_;
+
+ private:
+  template <typename IsDone>
+  HttpProgress feed(std::string& inbox, IsDone is_done) {
+    boost::beast::error_code error;
+    size_t used = 0;
+    while (!error && !is_done() && used < inbox.size()) used += parser_.put(boost::asio::buffer(inbox) + used, error);
+    inbox.erase(0, used);
+    if (error == http::error::header_limit) return HttpProgress::kTooLarge;
+    if (error && error != http::error::need_more) return HttpProgress::kMalformed;
+    if (is_done()) return HttpProgress::kDone;
+    return inbox.size() > kMaxHttpHeadSize ? HttpProgress::kTooLarge : HttpProgress::kNeedsMore;
+  }
+
+  bool connection_lists(boost::beast::string_view token) const {
+    return http::token_list(parser_.get()[http::field::connection]).exists(token);
+  }
+
+  bool is_ambiguous() const {
+    const auto& head = parser_.get();
+    if (head.count(http::field::host) > 1) return true;
+    const size_t codings = head.count(http::field::transfer_encoding);
+    if (codings == 0) return false;
+    if (codings > 1 || head.count(http::field::content_length) > 0) return true;
+    return kIsRequest &&
+           (head.version() == 10 || !boost::beast::iequals(head[http::field::transfer_encoding], "chunked"));
+  }
+
+  size_t head_size_ = 0;
+};
+
+class BeastRequest final : public BeastMessage<true, HttpRequest> {
+ public:
+  std::string_view method() const override { return std_view(parser_.get().method_string()); }
+  std::string_view target() const override { return std_view(parser_.get().target()); }
+
+  std::optional<std::string_view> host() const override {
+    if (parser_.get().count(http::field::host) == 0) return std::nullopt;
+    return std_view(parser_.get()[http::field::host]);
+  }
+
+  std::string forwarded_head(std::string_view path, std::string_view host) const override {
+    return cat(method(), ' ', path, ' ', version(), "\r\nHost: ", host, "\r\n", forwarded_fields(keeps_alive()));
+  }
+};
+
+class BeastResponse final : public BeastMessage<false, HttpResponse> {
+ public:
+  explicit BeastResponse(bool has_no_body) { parser_.skip(has_no_body); }
+
+  unsigned status() const override { return parser_.get().result_int(); }
+
+  std::string forwarded_head(bool keep_alive) const override {
+    return cat(version(), ' ', status(), ' ', std_view(parser_.get().reason()), "\r\n", forwarded_fields(keep_alive));
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<HttpRequest> HttpRequest::make() { return std::make_unique<BeastRequest>(); }
+
+std::unique_ptr<HttpResponse> HttpResponse::make(const HttpRequest& request) {
+  return std::make_unique<BeastResponse>(request.method() == "HEAD");
+}
+
+std::optional<HttpUrl> split_http_url(std::string_view url) {
+  constexpr std::string_view kScheme = "http://";
+  if (ascii_lower(url.substr(0, kScheme.size())) != kScheme) return std::nullopt;
+  url.remove_prefix(kScheme.size());
+  const std::string_view authority = url.substr(0, url.find_first_of("/?"));
+  const std::string_view path = url.substr(authority.size());
+  return HttpUrl{authority, cat(path.starts_with('/') ? "" : "/", path)};
+}
+
+}  // namespace policyc

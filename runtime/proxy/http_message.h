@@ -1,0 +1,61 @@
+// One HTTP/1 message on its way through the proxy, parsed by Beast and written out afresh, so that the receiver can
+// only frame it as the proxy did. There is no I/O here.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace policyc {
+
+inline constexpr size_t kMaxHttpHeadSize = 65000;
+
+enum class HttpProgress : uint8_t { kNeedsMore, kDone, kMalformed, kTooLarge };
+
+class HttpMessage {
+ public:
+  /// Takes what it can from the front of `inbox`.
+  virtual HttpProgress read_head(std::string& inbox) = 0;
+  /// As `read_head`, and adds to `out` what is to be passed on. Trailers and chunk extensions are dropped.
+  virtual HttpProgress read_body(std::string& inbox, std::string& out) = 0;
+
+  // The rest need a finished head.
+  virtual bool is_finished() const = 0;
+  /// Whether only the end of the connection ends the body.
+  virtual bool ends_with_connection() const = 0;
+  virtual bool keeps_alive() const = 0;
+  virtual bool wants_upgrade() const = 0;
+
+  virtual ~HttpMessage() = default;
+};
+
+class HttpRequest : public HttpMessage {
+ public:
+  static std::unique_ptr<HttpRequest> make();
+
+  virtual std::string_view method() const = 0;
+  virtual std::string_view target() const = 0;
+  virtual std::optional<std::string_view> host() const = 0;
+  /// The head for the origin server, without the fields that were meant for the proxy.
+  virtual std::string forwarded_head(std::string_view path, std::string_view host) const = 0;
+};
+
+class HttpResponse : public HttpMessage {
+ public:
+  static std::unique_ptr<HttpResponse> make(const HttpRequest& request);
+
+  virtual unsigned status() const = 0;
+  virtual std::string forwarded_head(bool keep_alive) const = 0;
+};
+
+struct HttpUrl {
+  std::string_view authority;
+  std::string path;  ///< With the query.
+};
+
+/// Nothing unless `url` starts with "http://".
+std::optional<HttpUrl> split_http_url(std::string_view url);
+
+}  // namespace policyc

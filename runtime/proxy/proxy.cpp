@@ -1,0 +1,207 @@
+#include "runtime/proxy/proxy.h"
+
+#include "runtime/proxy/session.h"
+// Asio needs what session.h includes first.
+#include <netinet/tcp.h>
+#include <poll.h>
+
+#include <algorithm>
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/post.hpp>
+#include <csignal>
+#include <thread>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "runtime/proxy/datagram.h"
+
+namespace policyc {
+namespace proxy {
+namespace {
+
+using Descriptor = asio::posix::stream_descriptor;
+
+/// Further clients wait in the listener's queue.
+constexpr size_t kMaxSessions = 1024;
+constexpr int kDatagramsPerTurn = 64;
+constexpr auto kAcceptRetryTime = std::chrono::milliseconds(20);
+constexpr auto kSweepInterval = std::chrono::seconds(1);
+constexpr auto kDrainTime = std::chrono::seconds(2);
+constexpr auto kDrainInterval = std::chrono::microseconds(500);
+/// Probes find a client that has gone while its session waits for the server.
+constexpr int kClientProbeSeconds = 30;
+
+Task<> serve_client(Session& session) {
+  if (const bool more = co_await session.client.receive(); !more) co_return;
+  if (session.client.inbox.front() == kSocksVersion) co_return co_await serve_socks(session);
+  co_await serve_http(session);
+}
+
+bool has_poll_event(int fd, short event) {
+  pollfd watched{fd, event, 0};
+  return poll(&watched, 1, 0) == 1 && (watched.revents & event) != 0;
+}
+
+/// Accepts clients, answers name queries, and ends sessions that overstay.
+class Service {
+ public:
+  Service(const NetworkPolicy& policy, ProxySockets sockets, DenialSink report)
+      : gate_(policy, std::move(report)), listener_(io_, sockets.stream.release()), names_(io_) {
+    listener_.non_blocking(true);
+    if (sockets.dns) names_.assign(sockets.dns.release());
+  }
+
+  void run() {
+    keep_running(accept_clients());
+    keep_running(sweep_sessions());
+    if (names_.is_open()) keep_running(answer_names());
+    try {
+      io_.run();
+    } catch (const std::exception& error) {
+      tell(cat("the proxy stopped, so no host can be reached: ", error.what()));
+      ErrorCode ignored;
+      listener_.close(ignored);
+      for (const auto& session : live_sessions()) session->abort();
+    }
+  }
+
+  /// Makes `run` return soon. For another thread to call.
+  void stop() {
+    asio::post(io_, [this] { keep_running(drain()); });
+  }
+
+ private:
+  void keep_running(Task<> task) {
+    asio::co_spawn(io_, std::move(task), [](const std::exception_ptr& thrown) {
+      if (thrown) std::rethrow_exception(thrown);
+    });
+  }
+
+  Task<> rest(Clock::duration time) {
+    asio::steady_timer timer(io_, time);
+    co_await timer.async_wait(asio::use_awaitable);
+  }
+
+  std::vector<std::shared_ptr<Session>> live_sessions() {
+    std::vector<std::shared_ptr<Session>> live;
+    for (const auto& entry : sessions_) {
+      if (auto session = entry.lock()) live.push_back(std::move(session));
+    }
+    return live;
+  }
+
+  /// 0, or the errno that says why no session was started.
+  int accept_client() {
+    std::erase_if(sessions_, [](const auto& session) { return session.expired(); });
+    if (sessions_.size() >= kMaxSessions) return EMFILE;
+    sockaddr_storage address{};
+    socklen_t size = sizeof address;
+    UniqueFd fd(accept4(listener_.native_handle(), reinterpret_cast<sockaddr*>(&address), &size, SOCK_CLOEXEC));
+    if (!fd) return errno;
+    const int on = 1;
+    setsockopt(fd.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    setsockopt(fd.get(), IPPROTO_TCP, TCP_KEEPIDLE, &kClientProbeSeconds, sizeof kClientProbeSeconds);
+    setsockopt(fd.get(), SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
+
+    Socket socket(io_);
+    ErrorCode error;
+    socket.assign(address.ss_family == AF_INET6 ? asio::ip::tcp::v6() : asio::ip::tcp::v4(), fd.get(), error);
+    if (error) return error.value();
+    fd.release();
+    socket.non_blocking(true);
+    const auto session = std::make_shared<Session>(gate_, std::move(socket));
+    sessions_.push_back(session);
+    session->spawn(serve_client(*session));
+    return 0;
+  }
+
+  Task<> accept_clients() {
+    for (;;) {
+      const int error = accept_client();
+      if (error == EAGAIN) {
+        co_await listener_.async_wait(Descriptor::wait_read, asio::use_awaitable);
+      } else if (error != 0) {
+        co_await rest(kAcceptRetryTime);
+      }
+    }
+  }
+
+  /// False once no query is left.
+  bool answer_some_names() {
+    const auto answer = [this](std::string_view query) { return gate_.answer_dns(query); };
+    for (int i = 0; i < kDatagramsPerTurn; ++i) {
+      if (!answer_datagram(names_.native_handle(), answer)) return false;
+    }
+    return true;
+  }
+
+  Task<> answer_names() {
+    record_datagram_destinations(names_.native_handle());
+    for (;;) {
+      if (answer_some_names()) {
+        co_await asio::post(io_, asio::use_awaitable);
+      } else {
+        co_await names_.async_wait(Descriptor::wait_read, asio::use_awaitable);
+      }
+    }
+  }
+
+  Task<> sweep_sessions() {
+    for (;;) {
+      co_await rest(kSweepInterval);
+      for (const auto& session : live_sessions()) {
+        const bool abandoned = !session->sending && has_poll_event(session->client.socket.native_handle(), POLLERR);
+        if (abandoned || session->deadline < Clock::now()) session->abort();
+      }
+    }
+  }
+
+  bool has_outbound_data() {
+    if (has_poll_event(listener_.native_handle(), POLLIN) || has_poll_event(names_.native_handle(), POLLIN))
+      return true;
+    return std::ranges::any_of(live_sessions(), [](const auto& session) {
+      ErrorCode closed;
+      return session->sending || session->client.socket.available(closed) > 0;
+    });
+  }
+
+  Task<> drain() {
+    const Clock::time_point limit = Clock::now() + kDrainTime;
+    while (has_outbound_data() && Clock::now() < limit) co_await rest(kDrainInterval);
+    io_.stop();
+  }
+
+  Gate gate_;  // Sessions refer to it until `io_` destroys them.
+  asio::io_context io_{1};
+  Descriptor listener_;
+  Descriptor names_;
+  std::vector<std::weak_ptr<Session>> sessions_;
+};
+
+}  // namespace
+}  // namespace proxy
+
+struct Proxy::Server {
+  std::function<void()> stop;
+  std::thread thread;
+};
+
+Proxy::Proxy(const NetworkPolicy& policy, ProxySockets sockets, DenialSink report)
+    : server_(std::make_unique<Server>()) {
+  const auto service = std::make_shared<proxy::Service>(policy, std::move(sockets), std::move(report));
+  server_->stop = [service] { service->stop(); };
+  // The thread starts with every signal blocked, so that none meant for the command is ever delivered to it.
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const std::shared_ptr<void> restore(nullptr, [&before](void*) { pthread_sigmask(SIG_SETMASK, &before, nullptr); });
+  server_->thread = std::thread([service] { service->run(); });
+}
+
+Proxy::~Proxy() {
+  server_->stop();
+  server_->thread.join();
+}
+
+}  // namespace policyc

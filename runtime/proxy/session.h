@@ -1,0 +1,83 @@
+// One client connection, and the coroutines that serve it. All of them run on the proxy's one thread.
+#pragma once
+
+// Boost 1.74 uses std::exchange without including it.
+#include <utility>
+// Asio follows.
+#include <boost/asio/awaitable.hpp>
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/redirect_error.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/use_awaitable.hpp>
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "runtime/proxy/gate.h"
+
+namespace policyc::proxy {
+
+namespace asio = boost::asio;
+template <typename T = void>
+using Task = asio::awaitable<T>;
+using Socket = asio::ip::tcp::socket;
+using Clock = std::chrono::steady_clock;
+using ErrorCode = boost::system::error_code;
+
+inline constexpr size_t kRelayBufferSize = size_t{64} << 10;
+inline constexpr auto kHandshakeTime = std::chrono::seconds(30);
+
+/// A completion token that stores a failure instead of throwing it.
+inline auto into(ErrorCode& error) { return asio::redirect_error(asio::use_awaitable, error); }
+
+/// One end of a session.
+struct Peer {
+  Socket socket;
+  std::string inbox;  ///< Received, and not yet used.
+  bool finished = false;
+
+  /// Adds to `inbox`. False at the end of the stream; throws if the connection breaks.
+  Task<bool> receive();
+  /// False if the connection is broken.
+  Task<bool> send(std::string_view bytes);
+  /// For a reply so short, on a connection so new, that it cannot have to wait.
+  void send_now(std::string_view bytes);
+  /// Sends the end of the stream, and leaves the other direction open.
+  void finish();
+  void close();
+};
+
+struct Session : std::enable_shared_from_this<Session> {
+  Session(Gate& shared_gate, Socket accepted);
+
+  /// Runs `task` beside the others, keeping the session alive. If it throws, the session is aborted.
+  void spawn(Task<> task);
+  /// Closes both ends, so that the client sees a failure where it has not seen a clean end already.
+  void abort();
+  /// Sends a last message, and waits briefly for the client to close so that a reset does not overtake it.
+  Task<> part_with(std::string message);
+
+  Gate& gate;
+  Peer client;
+  Peer server;
+  Clock::time_point deadline = Clock::now() + kHandshakeTime;  ///< When it is aborted, give or take a second.
+  bool sending = true;  ///< The client may have sent data that the server has yet to get.
+};
+
+/// Checks the route, resolves it, checks its addresses and connects `session.server` to one of them. It is the only
+/// code that opens a connection.
+Task<std::optional<Failure>> dial(Session& session, Route& route);
+
+/// Carries bytes both ways, the inboxes first. For a route to a name, checks the client's opening.
+Task<> tunnel(Session& session, Route route);
+/// As `tunnel`, for a connection whose host has been checked already.
+Task<> relay(Session& session);
+
+Task<> serve_socks(Session& session);
+Task<> serve_http(Session& session);
+
+}  // namespace policyc::proxy
