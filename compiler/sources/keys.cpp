@@ -1,0 +1,147 @@
+#include "compiler/sources/keys.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "compiler/policy/environment_policy.h"
+#include "compiler/policy/host_rule.h"
+#include "compiler/policy/path_pattern.h"
+#include "compiler/sources/built_in.h"
+#include "compiler/targets/syscall_table.h"
+
+namespace policyc {
+namespace {
+
+using Objection = std::optional<std::string>;
+
+template <auto section, auto list>
+void append_to(Settings& settings, Rule rule) {
+  ((settings.*section).*list).push_back(std::move(rule));
+}
+
+void store_read_only(Settings& settings, Rule rule) {
+  settings.filesystem.read_only.reset();
+  if (rule.text == "true") settings.filesystem.read_only = std::move(rule.origin);
+}
+
+Objection version_problem(std::string_view text) {
+  if (text == "1") return std::nullopt;
+  return "this policyc reads version 1; write version = 1, or upgrade policyc";
+}
+
+Objection preset_problem(std::string_view name) {
+  constexpr std::string_view kFolder = "presets/";
+  std::vector<std::string> names;
+  for (const BuiltInFile& file : built_in_files()) {
+    if (file.name.starts_with(kFolder)) {
+      names.emplace_back(file.name.substr(kFolder.size(), file.name.rfind('.') - kFolder.size()));
+    }
+  }
+  if (std::ranges::find(names, name) != names.end()) return std::nullopt;
+  return cat("there is no such preset; choose from ", join(names, ", "));
+}
+
+Objection extends_problem(std::string_view text) {
+  if (text.starts_with(kPresetPrefix)) return preset_problem(text.substr(kPresetPrefix.size()));
+  if (!preset_problem(text)) return cat("write ", in_quotes(cat(kPresetPrefix, text)), " for the preset");
+  if (text.find("://") != std::string_view::npos) return "a policy is never fetched; save it and name the file";
+  if (text.find('\0') == std::string_view::npos && (text.ends_with(".toml") || text.ends_with(".json"))) {
+    return std::nullopt;
+  }
+  return R"(write "preset:NAME", or the path of a .toml or .json file)";
+}
+
+Objection lock_problem(std::string_view text) {
+  std::vector<std::string> grants;
+  for (const Key& key : policy_keys()) {
+    if (key.store != nullptr && is_named_by(key, text)) return std::nullopt;
+    if (key.effect == KeyEffect::kWidens) grants.emplace_back(key.name);
+  }
+  return cat("name a section or a key, such as ", join(grants, ", "));
+}
+
+Objection allowed_syscall_problem(std::string_view name) { return syscall_rule_problem(name, true); }
+Objection denied_syscall_problem(std::string_view name) { return syscall_rule_problem(name, false); }
+
+using enum ValueType;
+using enum KeyEffect;
+
+constexpr Key kPolicyKeys[] = {
+    {"$schema", kString, kNone, nullptr, nullptr, "Where an editor finds this schema. policyc ignores it."},
+    {"version", kVersion, kNone, version_problem, nullptr, "The version of the policy format."},
+    {"extends", kStringList, kNone, extends_problem, nullptr,
+     "Policies to read before this one: preset:NAME, or a .toml or .json file relative to this file."},
+    {"lock", kStringList, kNone, lock_problem, nullptr,
+     "Keys or sections that no other layer may widen. Only in the administrator's policy."},
+
+    {"filesystem.allow_write", kStringList, kWidens, path_rule_problem,
+     append_to<&Settings::filesystem, &FileSettings::allow_write>,
+     "Paths that are writable besides the workspace and the temporary folder."},
+    {"filesystem.deny_write", kStringList, kTightens, path_rule_problem,
+     append_to<&Settings::filesystem, &FileSettings::deny_write>,
+     "Paths that cannot be created, changed, moved or removed."},
+    {"filesystem.deny_read", kStringList, kTightens, path_rule_problem,
+     append_to<&Settings::filesystem, &FileSettings::deny_read>, "Paths that cannot be read, changed or moved."},
+    {"filesystem.allow_read", kStringList, kWidens, path_rule_problem,
+     append_to<&Settings::filesystem, &FileSettings::allow_read>,
+     "Paths to reopen inside a less specific deny_read of the same or a lower layer."},
+    {"filesystem.read_only", kBoolean, kTightensIfTrue, nullptr, store_read_only,
+     "If true, the workspace is not writable."},
+
+    {"network.allow", kStringList, kWidens, host_rule_problem, append_to<&Settings::network, &NetworkSettings::allow>,
+     "What can be reached: a host, *.domain, an address or a range, each with an optional :port."},
+    {"network.deny", kStringList, kTightens, host_rule_problem, append_to<&Settings::network, &NetworkSettings::deny>,
+     "What cannot be reached, even if it is allowed."},
+
+    {"environment.allow", kStringList, kWidens, variable_pattern_problem,
+     append_to<&Settings::environment, &EnvironmentSettings::allow>,
+     "Variables to pass on although they look like secrets. Names may hold wildcards."},
+    {"environment.deny", kStringList, kTightens, variable_pattern_problem,
+     append_to<&Settings::environment, &EnvironmentSettings::deny>, "Variables to remove. Names may hold wildcards."},
+    {"environment.set", kStringTable, kWidens, assignment_problem,
+     append_to<&Settings::environment, &EnvironmentSettings::set>, "Variables to set, with their literal values."},
+
+    {"syscalls.allow", kStringList, kWidens, allowed_syscall_problem,
+     append_to<&Settings::syscalls, &SyscallSettings::allow>,
+     "System calls to allow besides the usual ones. Those that a guarantee rests on cannot be listed."},
+    {"syscalls.deny", kStringList, kTightens, denied_syscall_problem,
+     append_to<&Settings::syscalls, &SyscallSettings::deny>, "System calls to refuse."},
+};
+
+constexpr std::string_view kReservedKeys[] = {
+    "filesystem.devices",
+    "network.listen",
+    "network.unix_sockets",
+    "network.http",
+    "credential",
+    "commands",
+    "limits",
+    "task",
+    "test",
+};
+
+}  // namespace
+
+std::span<const Key> policy_keys() { return kPolicyKeys; }
+
+const Key* find_key(std::string_view name) {
+  const Key* key = std::ranges::find(kPolicyKeys, name, &Key::name);
+  return key == std::end(kPolicyKeys) ? nullptr : key;
+}
+
+bool is_named_by(const Key& key, std::string_view name) {
+  return key.name == name || key.name.substr(0, key.name.find('.')) == name;
+}
+
+bool is_reserved_key(std::string_view name) { return std::ranges::count(kReservedKeys, name) > 0; }
+
+bool Entry::widens() const { return key->effect == kWidens || (key->effect == kTightensIfTrue && rule.text != "true"); }
+
+std::string Entry::str() const {
+  if (key->type == kStringList) return rule.str();
+  if (key->type != kStringTable) return cat(rule.key, " = ", printable(rule.text));
+  const size_t equals = rule.text.find('=');
+  return cat(rule.key, '.', printable(rule.text.substr(0, equals)), " = ", in_quotes(rule.text.substr(equals + 1)));
+}
+
+}  // namespace policyc

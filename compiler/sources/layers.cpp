@@ -1,0 +1,111 @@
+#include "compiler/sources/layers.h"
+
+#include <algorithm>
+
+#include "base/paths.h"
+#include "base/text.h"
+#include "compiler/sources/defaults.h"
+
+namespace policyc {
+namespace {
+
+class LayerMerger {
+ public:
+  LayerMerger(const FileView& files, const Places& places, const LayerSources& sources)
+      : files_(files), places_(places), sources_(sources) {}
+
+  MergedLayers merge() {
+    apply(default_entries(places_));
+    // The administrator's file is applied last, but its locks bear on the layers below it.
+    if (is_present(sources_.administrator_file)) {
+      administrator_ = read(sources_.administrator_file, Layer::kAdministrator).entries;
+    }
+    if (is_present(sources_.user_file)) apply(read(sources_.user_file, Layer::kUser).entries);
+    apply_project();
+    for (const std::string& file : sources_.policy_files) apply(read(file, Layer::kCommandLine).entries);
+    apply(sources_.flags);
+    apply(administrator_);
+    return std::move(result_);
+  }
+
+ private:
+  /// A dangling link or an entry that cannot be looked at counts, so that reading it fails aloud.
+  bool is_present(const std::string& path) const {
+    if (path.empty()) return false;
+    const Result<FileType> type = files_.type_of(path);
+    return type || (type.error() != ENOENT && type.error() != ENOTDIR);
+  }
+
+  PolicyChain read(const std::string& path, Layer layer) {
+    ChainOptions options{layer, places_.home};
+    if (layer == Layer::kProject) options.may_quote = [this](const std::string& file) { return may_quote(file); };
+    PolicyChain chain = read_policy_chain(files_, path, options);
+    std::ranges::copy(chain.files, std::back_inserter(result_.settings.files));
+    std::ranges::copy(chain.problems, std::back_inserter(result_.problems));
+    return chain;
+  }
+
+  /// Messages reach the agent, so they may show only what it could read in the workspace anyway.
+  bool may_quote(const std::string& path) const {
+    if (!is_within(path, places_.workspace)) return false;
+    Settings settings = result_.settings;
+    for (const Entry& entry : administrator_) {
+      if (entry.key->store != nullptr) entry.key->store(settings, entry.rule);
+    }
+    return !sources_.is_hidden(settings, path);
+  }
+
+  void apply_project() {
+    const std::string toml = join_path(places_.workspace, "policyc.toml");
+    const std::string json = join_path(places_.workspace, "policyc.json");
+    const bool has_toml = is_present(toml);
+    const bool has_json = is_present(json);
+    if (!has_toml && !has_json) return;
+    if (has_toml && has_json) {
+      return result_.problems.push_back({json, {}, "the workspace also has a policyc.toml; keep only one of the two"});
+    }
+    const std::string& path = has_toml ? toml : json;
+    const auto is_same = [&](const std::string& file) {
+      return resolve_path(files_, file).path == resolve_path(files_, path).path;
+    };
+    if (std::ranges::any_of(sources_.policy_files, is_same)) return;  // It is read with those, and trusted as they are.
+
+    const PolicyChain& chain = result_.project.emplace(read(path, Layer::kProject));
+    const bool grants = std::ranges::any_of(chain.entries, &Entry::widens);
+    apply(chain.entries, !grants || sources_.is_trusted(chain.digest));
+  }
+
+  bool is_locked(const Entry& entry) const {
+    return entry.rule.origin.layer != Layer::kAdministrator &&
+           std::ranges::any_of(administrator_, [&](const Entry& lock) {
+             return lock.key->name == "lock" && is_named_by(*entry.key, lock.rule.text);
+           });
+  }
+
+  void apply(std::vector<Entry> entries, bool trusted = true) {
+    for (Entry& entry : entries) {
+      if (entry.key->store == nullptr) continue;
+      if (entry.widens() && is_locked(entry)) {
+        result_.locked.push_back(std::move(entry));
+      } else if (entry.widens() && !trusted) {
+        result_.untrusted.push_back(std::move(entry));
+      } else {
+        entry.key->store(result_.settings, std::move(entry.rule));
+      }
+    }
+  }
+
+  const FileView& files_;
+  const Places& places_;
+  const LayerSources& sources_;
+  std::vector<Entry> administrator_;
+  MergedLayers result_;
+};
+
+}  // namespace
+
+MergedLayers merge_layers(const FileView& files, const Places& places, const LayerSources& sources) {
+  return LayerMerger(files, places, sources).merge();
+}
+
+}  // namespace policyc

@@ -1,0 +1,35 @@
+// Reads every layer of policy and merges them, leaving out the grants that are untrusted or locked.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/policy/places.h"
+#include "compiler/sources/policy_chain.h"
+
+namespace policyc {
+
+struct LayerSources {
+  std::string administrator_file{kAdministratorFile};  ///< Need not exist.
+  std::string user_file;                               ///< Need not exist; empty for none.
+  std::vector<std::string> policy_files;               ///< Absolute.
+  std::vector<Entry> flags;
+  /// Whether the user has trusted the workspace's files with this digest. Asked only if they grant something.
+  std::function<bool(const std::string& digest)> is_trusted;
+  /// Whether `settings` hide a path. Asked only about a file that is not a valid policy.
+  std::function<bool(const Settings& settings, const std::string& path)> is_hidden;
+};
+
+struct MergedLayers {
+  Settings settings;              ///< Not to be used if there are problems.
+  std::vector<Problem> problems;  ///< Of every file.
+  std::vector<Entry> untrusted;   ///< The workspace's grants that wait for `policyc trust`.
+  std::vector<Entry> locked;      ///< Grants that the administrator forbids.
+  std::optional<PolicyChain> project;
+};
+
+MergedLayers merge_layers(const FileView& files, const Places& places, const LayerSources& sources);
+
+}  // namespace policyc

@@ -1,0 +1,132 @@
+#include "compiler/sources/policy_file.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "compiler/sources/source_text.h"
+#include "compiler/sources/suggest_key.h"
+
+namespace policyc {
+namespace {
+
+/// Keeps a huge key or value from flooding the terminal.
+std::string briefly_quoted(std::string_view text) {
+  constexpr size_t kLongest = 200;
+  return cat(in_quotes(text.substr(0, kLongest)), text.size() > kLongest ? "..." : "");
+}
+
+class PolicyReader {
+ public:
+  PolicyReader(const std::string& file, Layer layer) : file_(file), layer_(layer) {}
+
+  PolicyFile read(const Node& root) {
+    if (expect(root, Node::Kind::kTable, "a policy", R"(such as {"network": {"allow": ["example.com"]}})")) {
+      read_section(root, "");
+    }
+    return std::move(result_);
+  }
+
+ private:
+  void read_section(const Node& table, const std::string& prefix) {
+    for (const Node& member : table.children) {
+      if (is_full()) return;
+      const std::string name = prefix + member.key;
+      const auto in_section = [&](const Key& key) { return is_named_by(key, name); };
+      if (const size_t dot = name.find('.'); find_key(name) != nullptr && dot != std::string::npos && prefix.empty()) {
+        report(member.key_position, cat(in_quotes(name), " is one quoted key; put ", in_quotes(name.substr(dot + 1)),
+                                        " inside the table ", in_quotes(name.substr(0, dot))));
+      } else if (name == "lock" && layer_ != Layer::kAdministrator) {
+        report(member.key_position, cat("\"lock\" is valid only in ", kAdministratorFile));
+      } else if (const Key* key = find_key(name)) {
+        read_value(*key, member);
+      } else if (std::ranges::any_of(policy_keys(), in_section)) {
+        if (expect(member, Node::Kind::kTable, name, cat("such as [", name, ']'))) read_section(member, name + '.');
+      } else if (is_reserved_key(name)) {
+        report(member.key_position, cat("this version of policyc cannot enforce ", in_quotes(name), "; remove it"));
+      } else {
+        report(member.key_position, cat("unknown key ", briefly_quoted(name), "; ", suggest_key(prefix, member.key)));
+      }
+    }
+  }
+
+  void read_value(const Key& key, const Node& value) {
+    switch (key.type) {
+      case ValueType::kVersion:
+        if (expect(value, Node::Kind::kInteger, key.name, "such as 1")) add(key, value.text, value.position);
+        return;
+      case ValueType::kString:
+        if (expect(value, Node::Kind::kString, key.name, "in quotes")) add(key, value.text, value.position);
+        return;
+      case ValueType::kBoolean:
+        if (expect(value, Node::Kind::kBoolean, key.name, "without quotes")) add(key, value.text, value.position);
+        return;
+      case ValueType::kStringList:
+        return read_list(key, value);
+      case ValueType::kStringTable:
+        return read_table(key, value);
+    }
+  }
+
+  void read_list(const Key& key, const Node& list) {
+    const std::string example = briefly_quoted(list.kind == Node::Kind::kString ? list.text : "...");
+    if (!expect(list, Node::Kind::kList, key.name, cat("such as [", example, ']'))) return;
+    const std::string subject = cat("an entry of ", key.name);
+    for (const Node& item : list.children) {
+      if (expect(item, Node::Kind::kString, subject, "in quotes")) add(key, item.text, item.position);
+    }
+  }
+
+  void read_table(const Key& key, const Node& table) {
+    if (!expect(table, Node::Kind::kTable, key.name, R"(such as { NAME = "value" })")) return;
+    for (const Node& member : table.children) {
+      if (member.key.find('=') != std::string::npos) {
+        report(member.key_position, cat("the name ", briefly_quoted(member.key), " cannot hold \"=\""));
+      } else if (expect(member, Node::Kind::kString, cat("a value of ", key.name), "in quotes")) {
+        add(key, cat(member.key, '=', member.text), member.key_position);
+      }
+    }
+  }
+
+  bool expect(const Node& node, Node::Kind kind, std::string_view subject, std::string_view advice) {
+    if (node.kind == kind) return true;
+    report(node.position, cat(subject, " must be ", describe(kind), ", ", advice, ", but is ", describe(node.kind)));
+    return false;
+  }
+
+  void add(const Key& key, std::string text, Position position) {
+    if (is_full()) return;
+    if (const auto problem = key.problem != nullptr ? key.problem(text) : std::nullopt) {
+      return report(position, cat(key.name, ": ", briefly_quoted(text), ": ", *problem));
+    }
+    Rule rule{std::string(key.name), std::move(text), {file_, position.line, layer_}};
+    result_.entries.push_back({&key, std::move(rule), position.column});
+  }
+
+  bool is_full() const { return result_.problems.size() >= kMaxProblemsPerFile; }
+
+  void report(Position position, std::string message) {
+    if (!is_full()) result_.problems.push_back({file_, position, std::move(message)});
+  }
+
+  const std::string& file_;
+  Layer layer_;
+  PolicyFile result_;
+};
+
+}  // namespace
+
+PolicyFile read_policy_file(std::string_view bytes, const std::string& file, Layer layer) {
+  PolicyFile result;
+  try {
+    result = PolicyReader(file, layer).read(parse_document(bytes, file));
+  } catch (const DocumentError& error) {
+    return {.problems = {error.problem()}};
+  }
+  if (result.problems.empty()) return result;
+  const std::string text = decode_text(bytes, file);
+  for (Problem& problem : result.problems) problem.excerpt = excerpt_at(text, problem.position);
+  std::ranges::stable_sort(result.problems, {}, [](const Problem& problem) { return problem.position.line; });
+  return result;
+}
+
+}  // namespace policyc

@@ -1,0 +1,51 @@
+#include "compiler/sources/schema.h"
+
+#include <nlohmann/json.hpp>
+
+#include "compiler/sources/keys.h"
+
+namespace policyc {
+namespace {
+
+using Schema = nlohmann::ordered_json;
+
+Schema closed_table_schema() { return {{"type", "object"}, {"additionalProperties", false}}; }
+
+Schema value_schema(ValueType type) {
+  const Schema string = {{"type", "string"}};
+  switch (type) {
+    case ValueType::kVersion:
+      return {{"type", "integer"}, {"const", 1}};
+    case ValueType::kBoolean:
+      return {{"type", "boolean"}};
+    case ValueType::kStringList:
+      return {{"type", "array"}, {"items", {{"type", "string"}, {"minLength", 1}}}};
+    case ValueType::kStringTable:
+      return {{"type", "object"}, {"additionalProperties", string}};
+    case ValueType::kString:
+      break;
+  }
+  return string;
+}
+
+}  // namespace
+
+std::string policy_schema() {
+  Schema root = {{"$schema", "http://json-schema.org/draft-07/schema#"}, {"title", "policyc policy"}};
+  root.update(closed_table_schema());
+  for (const Key& key : policy_keys()) {
+    Schema* table = &root;
+    std::string_view name = key.name;
+    if (const size_t dot = name.find('.'); dot != std::string_view::npos) {
+      table = &root["properties"][std::string(name.substr(0, dot))];
+      table->update(closed_table_schema());
+      name.remove_prefix(dot + 1);
+    }
+    Schema& value = (*table)["properties"][std::string(name)];
+    value["description"] = key.doc;
+    value.update(value_schema(key.type));
+  }
+  return root.dump(2) + '\n';
+}
+
+}  // namespace policyc

@@ -1,0 +1,65 @@
+#include "compiler/sources/suggest_key.h"
+
+#include <algorithm>
+#include <numeric>
+#include <vector>
+
+#include "base/text.h"
+#include "compiler/sources/keys.h"
+
+namespace policyc {
+namespace {
+
+size_t key_edit_distance(std::string_view from, std::string_view to) {
+  std::vector<size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    size_t diagonal = row[0]++;
+    for (size_t i = 1; i < row.size(); ++i) {
+      const size_t replaced = diagonal + (letter == to[i - 1] ? 0 : 1);
+      diagonal = row[i];
+      row[i] = std::min({replaced, row[i] + 1, row[i - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
+/// The keys and sections that can stand directly under `prefix`.
+std::vector<std::string> names_under(std::string_view prefix) {
+  std::vector<std::string> names;
+  for (const Key& key : policy_keys()) {
+    if (!key.name.starts_with(prefix) || key.name == "$schema" || key.name == "lock") continue;
+    const std::string_view rest = key.name.substr(prefix.size());
+    const std::string_view name = rest.substr(0, rest.find('.'));
+    if (names.empty() || names.back() != name) names.emplace_back(name);
+  }
+  return names;
+}
+
+}  // namespace
+
+std::string suggest_key(std::string_view prefix, std::string_view name) {
+  const std::string typed = ascii_lower(name.substr(0, 64));
+  // In TOML a top-level key that is written below a [section] lands in that section.
+  if (const Key* key = find_key(typed); key != nullptr && !prefix.empty()) {
+    return cat("move ", in_quotes(key->name), " to the top of the file, outside any section");
+  }
+  std::vector<std::string> elsewhere;
+  for (const Key& key : policy_keys()) {
+    if (key.name.ends_with(cat('.', typed))) elsewhere.push_back(in_quotes(key.name));
+  }
+  if (prefix.empty() && !elsewhere.empty()) return cat("did you mean ", join(elsewhere, " or "), '?');
+
+  const std::vector<std::string> names = names_under(prefix);
+  const auto distance = [&](const std::string& known) {
+    const bool shares_start = typed.size() >= 3 && (typed.starts_with(known) || known.starts_with(typed));
+    return std::min(key_edit_distance(typed, known), shares_start ? size_t{2} : SIZE_MAX);
+  };
+  const std::string& nearest = *std::ranges::min_element(names, {}, distance);
+  if (distance(nearest) <= std::max<size_t>(2, nearest.size() / 3)) {
+    return cat("did you mean ", in_quotes(cat(prefix, nearest)), '?');
+  }
+  return cat("the keys here are ", join(names, ", "));
+}
+
+}  // namespace policyc
