@@ -22,5 +22,5 @@ endfunction()
 
 # Unit tests call the libraries, and need no namespaces. End-to-end tests drive the executable on the real kernel.
 policyc_test_suite(unit policyc_runtime)
-policyc_test_suite(e2e dep::json)
+policyc_test_suite(e2e policyc_runtime dep::json)
 add_dependencies(e2e_tests policyc)

@@ -78,7 +78,11 @@ Task<> open_socks_tunnel(Session& session, Route route, bool redirected) {
   }
   const std::optional<Failure> failure = co_await dial(session, route);
   patience.cancel();
-  const bool in_time = reply_once(session, *replied, failure ? failure->kind : SocksReply::kSucceeded);
+  SocksReply reply = failure ? failure->kind : SocksReply::kSucceeded;
+  // To the client, such a port is simply one on which nothing in the sandbox listens.
+  const std::optional<Address>& address = route.target.host.address();
+  if (failure && redirected && address && address->is_loopback()) reply = SocksReply::kRefused;
+  const bool in_time = reply_once(session, *replied, reply);
   if (!failure) {
     co_await tunnel(session, std::move(route));
   } else if (in_time) {
