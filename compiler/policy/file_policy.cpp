@@ -1,1 +1,211 @@
 #include "compiler/policy/file_policy.h"
+
+#include <algorithm>
+
+#include "base/paths.h"
+#include "base/text.h"
+
+namespace policyc {
+namespace {
+
+bool denies_writing(const PathRule& rule) {
+  return rule.effect != PathEffect::kAllowWrite && rule.effect != PathEffect::kAllowRead;
+}
+
+bool is_excepted(const PathRule& rule, std::string_view path) {
+  return std::ranges::any_of(rule.exceptions, [&](const PathPattern& except) { return except.covers(path); });
+}
+
+bool applies(const PathRule& rule, std::string_view path) {
+  const std::optional<size_t> length = rule.pattern.matched_length(path);
+  if (!length || (rule.effect == PathEffect::kFolderOnly && *length != path.size())) return false;
+  return !is_excepted(rule, path);
+}
+
+/// The deeper match is the more specific. At one depth, the pattern that spells out more of the path is.
+std::pair<size_t, size_t> specificity(const PathPattern& pattern, std::string_view path) {
+  const size_t length = pattern.matched_length(path).value_or(0);
+  if (pattern.is_literal()) return {length, SIZE_MAX};
+  const auto spelled = std::ranges::count_if(pattern.glob(), [](char c) { return c != '*' && c != '?'; });
+  return {length, pattern.base().size() + spelled};
+}
+
+bool reopens(const PathRule& allow, const PathRule& deny, std::string_view path) {
+  const Layer own = allow.rule.origin.layer;
+  const Layer other = deny.rule.origin.layer;
+  if (allow.effect != PathEffect::kAllowRead || own < other || !applies(allow, path)) return false;
+  return std::pair(specificity(allow.pattern, path), own) > std::pair(specificity(deny.pattern, path), other);
+}
+
+std::string describe_path_rule(const PathRule& rule) {
+  if (!rule.rule.key.empty()) return rule.rule.str();
+  const bool is_protection = rule.effect == PathEffect::kProtect || rule.effect == PathEffect::kFolderOnly;
+  return cat(is_protection ? "always protected: " : "", printable(rule.rule.text));
+}
+
+Verdict allowed_by_default(std::string_view phrase) {
+  return {Decision::kAllow, std::string(phrase), std::string(kBuiltIn)};
+}
+
+}  // namespace
+
+FilePolicy::FilePolicy(PathRules rules, std::vector<std::string> glob_matches, const Places& places,
+                       std::optional<Origin> read_only)
+    : rules_(std::move(rules)),
+      read_boundaries_(std::move(glob_matches)),
+      workspace_(places.workspace),
+      home_(places.home),
+      read_only_(std::move(read_only)) {
+  // The first deny that applies is the one named, and it should be the one that is hardest to lift.
+  std::ranges::stable_partition(rules_, [](const PathRule& rule) { return rule.effect == PathEffect::kProtect; });
+  for (const PathRule& rule : rules_) {
+    const bool about_reading = rule.effect == PathEffect::kDenyRead || rule.effect == PathEffect::kAllowRead;
+    if (about_reading && rule.pattern.is_literal()) read_boundaries_.push_back(rule.pattern.base());
+  }
+  std::ranges::sort(read_boundaries_);
+  read_boundaries_.erase(std::unique(read_boundaries_.begin(), read_boundaries_.end()), read_boundaries_.end());
+}
+
+const PathRule* FilePolicy::hiding_rule(std::string_view path) const {
+  const PathRule* strongest = nullptr;
+  for (const PathRule& deny : rules_) {
+    if (deny.effect != PathEffect::kDenyRead || !applies(deny, path)) continue;
+    if (std::ranges::any_of(rules_, [&](const PathRule& allow) { return reopens(allow, deny, path); })) continue;
+    if (strongest == nullptr || deny.rule.origin.layer > strongest->rule.origin.layer) strongest = &deny;
+  }
+  return strongest;
+}
+
+Verdict FilePolicy::read(std::string_view path) const {
+  if (const PathRule* rule = hiding_rule(path)) return denied_by(*rule, path);
+  for (const PathRule& rule : rules_) {
+    if (rule.effect == PathEffect::kAllowRead && applies(rule, path)) {
+      return {Decision::kAllow, describe_path_rule(rule), rule.rule.origin.str()};
+    }
+  }
+  return allowed_by_default("readable unless hidden");
+}
+
+Verdict FilePolicy::write(std::string_view path) const { return write(path, false); }
+
+Verdict FilePolicy::write_folder(std::string_view path) const { return write(path, true); }
+
+Verdict FilePolicy::write(std::string_view path, bool is_folder) const {
+  if (std::ranges::any_of(kSandboxDevices, [&](std::string_view device) { return is_within(path, device); })) {
+    return allowed_by_default("the sandbox's own devices");
+  }
+  const PathRule* grant = nullptr;
+  bool maybe_hidden = false;
+  for (const PathRule& rule : rules_) {
+    if (rule.effect == PathEffect::kAllowRead || !applies(rule, path)) continue;
+    if (rule.effect == PathEffect::kAllowWrite) {
+      if (grant == nullptr) grant = &rule;
+    } else if (rule.effect == PathEffect::kDenyRead) {
+      maybe_hidden = true;
+    } else if (rule.effect != PathEffect::kFolderOnly || !is_folder) {
+      return denied_by(rule, path);
+    }
+  }
+  if (const PathRule* rule = maybe_hidden ? hiding_rule(path) : nullptr) return denied_by(*rule, path);
+  if (grant != nullptr) return {Decision::kAllow, describe_path_rule(*grant), grant->rule.origin.str()};
+
+  std::string remedy = policy_line("filesystem.allow_write", as_rule_text(path));
+  if (read_only_ && is_within(path, workspace_)) {
+    return {Decision::kDeny, "filesystem.read_only = true", read_only_->str(), std::move(remedy)};
+  }
+  return {Decision::kDeny, "outside the writable folders", std::string(kBuiltIn), std::move(remedy)};
+}
+
+const PathRule* FilePolicy::deny_beneath(std::string_view folder) const {
+  for (const PathRule& rule : rules_) {
+    if (!denies_writing(rule) || !is_within(rule.pattern.base(), folder)) continue;
+    // A hidden folder that is wholly reopened holds nothing back.
+    if (rule.effect != PathEffect::kDenyRead || !rule.pattern.is_literal()) return &rule;
+    if (hiding_rule(rule.pattern.base()) != nullptr) return &rule;
+  }
+  const std::string prefix = cat(folder, '/');
+  auto boundary = std::ranges::lower_bound(read_boundaries_, prefix);
+  for (; boundary != read_boundaries_.end() && boundary->starts_with(prefix); ++boundary) {
+    if (const PathRule* rule = hiding_rule(*boundary)) return rule;
+  }
+  return nullptr;
+}
+
+Verdict FilePolicy::write_tree(std::string_view path, FileType type) const {
+  Verdict verdict = write(path, type == FileType::kFolder);
+  const PathRule* rule = verdict.allowed() ? deny_beneath(path) : nullptr;
+  return rule == nullptr ? verdict : denied_by(*rule, {}, "it leads to a path under the rule ");
+}
+
+Verdict FilePolicy::close_folder(std::string_view path) const { return write_tree(path, FileType::kFolder); }
+
+Verdict FilePolicy::move_from(std::string_view from, FileType type) const { return write_tree(from, type); }
+
+Verdict FilePolicy::make_link(std::string_view path) const { return move_to(parent_of(path), path, FileType::kLink); }
+
+Verdict FilePolicy::move_to(std::string_view from, std::string_view to, FileType type) const {
+  Verdict verdict = write_tree(to, type);
+  if (!verdict.allowed() || (type != FileType::kFolder && type != FileType::kLink)) return verdict;
+  // Nothing is beneath a link where it comes from, so it is judged as if it were made where it lands.
+  if (type == FileType::kLink) from = parent_of(to);
+  for (const PathRule& rule : rules_) {
+    if (denies_writing(rule)) {
+      if (rule.pattern.gains_by_move(from, to) && !is_excepted(rule, to)) {
+        return denied_by(rule, {}, "it leads to a path under the rule ");
+      }
+    } else if (type == FileType::kLink && is_within(rule.pattern.base(), to)) {
+      return {Decision::kDeny, cat("a link here would redirect ", describe_path_rule(rule)), rule.rule.origin.str()};
+    }
+  }
+  return verdict;
+}
+
+bool FilePolicy::wildcard_denies_beneath(std::string_view folder) const {
+  return std::ranges::any_of(rules_, [&](const PathRule& rule) {
+    return denies_writing(rule) && rule.effect != PathEffect::kDenyRead && rule.pattern.reaches_beneath(folder);
+  });
+}
+
+FilePolicy::Reach FilePolicy::reach(std::string_view folder) const {
+  Reach result = Reach::kClear;
+  for (const PathRule& rule : rules_) {
+    if (!denies_writing(rule) || rule.effect == PathEffect::kDenyRead || is_excepted(rule, folder)) continue;
+    if (applies(rule, folder) && rule.effect != PathEffect::kFolderOnly) {
+      const auto reopens_part = [&](const PathPattern& except) { return except.reaches_beneath(folder); };
+      if (std::ranges::none_of(rule.exceptions, reopens_part)) return Reach::kNone;
+      result = Reach::kMixed;
+    } else if (rule.pattern.floats_beneath(folder)) {
+      return Reach::kNone;
+    } else if (rule.pattern.reaches_beneath(folder)) {
+      result = Reach::kMixed;
+    }
+  }
+  if (hiding_rule(folder) != nullptr) return Reach::kNone;
+  return result == Reach::kClear && deny_beneath(folder) == nullptr ? Reach::kClear : Reach::kMixed;
+}
+
+Verdict FilePolicy::denied_by(const PathRule& rule, std::string_view path, std::string_view preface) const {
+  const Origin& origin = rule.rule.origin;
+  Verdict verdict{Decision::kDeny, cat(preface, describe_path_rule(rule)), origin.str()};
+  if (rule.rule.key.empty() || origin.layer == Layer::kAdministrator) return verdict;
+  const bool can_reopen =
+      rule.effect == PathEffect::kDenyRead && !path.empty() &&
+      (origin.layer == Layer::kDefaults || !rule.pattern.is_literal() || path != rule.pattern.base());
+  if (can_reopen) {
+    verdict.remedy = policy_line("filesystem.allow_read", as_rule_text(path));
+  } else if (origin.layer != Layer::kDefaults) {
+    verdict.remedy = cat("remove ", in_quotes(rule.rule.text), " from ", origin.str());
+  }
+  return verdict;
+}
+
+std::string FilePolicy::as_rule_text(std::string_view path) const {
+  if (path != workspace_ && is_within(path, workspace_)) {
+    const std::string text = escape_wildcards(relative_to(path, workspace_));
+    return path_rule_problem(text) ? "./" + text : text;
+  }
+  if (home_ != "/" && is_within(path, home_)) return cat('~', escape_wildcards(path.substr(home_.size())));
+  return escape_wildcards(path);
+}
+
+}  // namespace policyc

@@ -2,15 +2,22 @@
 // Paths given to it are clean and have had their symlinks followed.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/file_view.h"
 #include "compiler/policy/path_rule.h"
 #include "compiler/policy/places.h"
 
 namespace policyc {
+
+/// What every sandbox may write to in its own /dev.
+inline constexpr std::array<std::string_view, 10> kSandboxDevices = {
+    "/dev/null", "/dev/zero",    "/dev/full", "/dev/random", "/dev/urandom",
+    "/dev/tty",  "/dev/console", "/dev/ptmx", "/dev/pts",    "/dev/shm"};
 
 class FilePolicy {
  public:
@@ -22,16 +29,44 @@ class FilePolicy {
   };
 
   FilePolicy() = default;
-  FilePolicy(PathRules rules, const Places& places);
+  /// `glob_matches` are the existing paths that the read rules with wildcards match.
+  FilePolicy(PathRules rules, std::vector<std::string> glob_matches, const Places& places,
+             std::optional<Origin> read_only = std::nullopt);
 
   Verdict read(std::string_view path) const;
-  /// Changing what is at `path`, removing it, or making a file there.
+  /// Making, changing or removing anything but a folder.
   Verdict write(std::string_view path) const;
+  /// Making, changing or removing a folder, leaving aside what is in it.
+  Verdict write_folder(std::string_view path) const;
+  /// Making a symlink, through which any path beneath `path` could appear.
+  Verdict make_link(std::string_view path) const;
+  /// Taking a folder's read or search permission from its owner, which would put the settings in it out of sight.
+  Verdict close_folder(std::string_view path) const;
 
+  /// Renaming or linking is judged at both ends, each as a write to everything beneath.
+  Verdict move_from(std::string_view from, FileType type) const;
+  Verdict move_to(std::string_view from, std::string_view to, FileType type) const;
+  /// Whether a write deny with wildcards could match beneath `folder`, so that moving it calls for a look inside.
+  bool wildcard_denies_beneath(std::string_view folder) const;
+
+  Reach reach(std::string_view folder) const;
   const PathRules& rules() const { return rules_; }
+  /// Every path at which reading may turn from allowed to denied or back, sorted.
+  const std::vector<std::string>& read_boundaries() const { return read_boundaries_; }
 
  private:
+  Verdict write(std::string_view path, bool is_folder) const;
+  Verdict write_tree(std::string_view path, FileType type) const;
+  const PathRule* hiding_rule(std::string_view path) const;
+  const PathRule* deny_beneath(std::string_view folder) const;
+  Verdict denied_by(const PathRule& rule, std::string_view path, std::string_view preface = {}) const;
+  std::string as_rule_text(std::string_view path) const;
+
   PathRules rules_;
+  std::vector<std::string> read_boundaries_;
+  std::string workspace_;
+  std::string home_;
+  std::optional<Origin> read_only_;
 };
 
 }  // namespace policyc

@@ -104,7 +104,7 @@ bool name_matches(std::string_view pattern, std::string_view name) {
 std::string escape_wildcards(std::string_view path) {
   std::string result;
   for (const char c : path) {
-    if (c == '*' || c == '?' || c == '[' || c == '\\') result += '\\';
+    if (c == '*' || c == '?' || c == '[' || c == '{' || c == '\\') result += '\\';
     result += c;
   }
   return result;

@@ -1,0 +1,170 @@
+#include "compiler/sources/file_rules.h"
+
+#include <algorithm>
+
+#include "base/paths.h"
+#include "base/text.h"
+#include "compiler/sources/git_layout.h"
+#include "compiler/sources/protected_paths.h"
+
+namespace policyc {
+namespace {
+
+class FileRuleBuilder {
+ public:
+  FileRuleBuilder(const Places& places, const FileView& files) : places_(places), files_(files) {}
+
+  FilePolicy build(const Settings& settings) {
+    const FileSettings& filesystem = settings.filesystem;
+    roots_ = {places_.workspace};
+    open_to_commands_ = {PathPattern(places_.workspace), PathPattern(places_.private_folder)};
+    if (!filesystem.read_only) {
+      add_built_in(PathEffect::kAllowWrite, places_.workspace, "the workspace");
+      if (const auto shared = shared_git_folder(places_.workspace, files_)) {
+        add_built_in(PathEffect::kAllowWrite, *shared, "the workspace's git folder");
+      }
+    }
+    add_built_in(PathEffect::kAllowWrite, places_.private_folder, "the workspace's temporary folder");
+    add_built_in(PathEffect::kProtect, "/proc", "the kernel's interfaces");
+    add_built_in(PathEffect::kProtect, "/sys", "the kernel's interfaces");
+
+    add_write_grants(filesystem.allow_write);
+    for (const Rule& rule : filesystem.allow_read) add_grant(PathEffect::kAllowRead, rule);
+    for (const Rule& rule : filesystem.deny_write) add_deny(PathEffect::kDenyWrite, rule);
+    for (const Rule& rule : filesystem.deny_read) add_deny(PathEffect::kDenyRead, rule);
+    expand_read_globs();
+
+    std::ranges::move(find_protected_paths(places_, roots_, settings.files, files_), std::back_inserter(rules_));
+    return {std::move(rules_), std::move(glob_matches_), places_, filesystem.read_only};
+  }
+
+ private:
+  /// A read rule with wildcards, part of the way through a walk.
+  struct Search {
+    const PathRule* rule;
+    PathPattern::Progress progress;
+  };
+
+  void add_built_in(PathEffect effect, const std::string& path, std::string phrase) {
+    rules_.push_back({effect, PathPattern(path), {"", std::move(phrase), {std::string(kBuiltIn)}}});
+  }
+
+  std::vector<PathPattern> anchor(std::string_view text) const {
+    if (text.starts_with('/')) return {PathPattern("/", text)};
+    if (text == "~" || text.starts_with("~/")) return {PathPattern(places_.home, text.substr(1))};
+    if (!text.starts_with("**/")) return {PathPattern(places_.workspace, text)};
+    std::vector<PathPattern> patterns;
+    patterns.reserve(roots_.size());
+    for (const std::string& root : roots_) patterns.emplace_back(root, text);
+    return patterns;
+  }
+
+  /// `resolve_path`, with one look at each folder however many rules lie beneath it.
+  ResolvedPath resolve(const std::string& path) {
+    std::string_view plain = parent_of(path);
+    if (!is_within(places_.home, plain) && !is_within(places_.workspace, plain)) {
+      const auto [known, is_new] = plain_folders_.try_emplace(std::string(plain), false);
+      if (is_new) known->second = resolve(known->first).links.empty();
+      if (!known->second) return resolve_path(files_, path);
+    }
+    return files_.read_link(path) ? resolve_path(files_, path) : ResolvedPath{path, {}};
+  }
+
+  void add_write_grants(const Rules& grants) {
+    for (const Rule& rule : grants) {
+      for (const PathPattern& pattern : anchor(rule.text)) {
+        open_to_commands_.emplace_back(resolve(pattern.base()).path, pattern.glob());
+      }
+    }
+    for (const Rule& rule : grants) add_grant(PathEffect::kAllowWrite, rule);
+    for (const PathRule& rule : rules_) {
+      const bool is_root = rule.effect == PathEffect::kAllowWrite && !rule.rule.key.empty();
+      if (is_root && std::ranges::count(roots_, rule.pattern.base()) == 0) roots_.push_back(rule.pattern.base());
+    }
+  }
+
+  /// A command may have planted a link where it can write, so a grant never follows one there.
+  bool may_be_planted(const std::string& link) const {
+    return std::ranges::any_of(open_to_commands_,
+                               [&](const PathPattern& open) { return open.covers(link) && open.base() != link; });
+  }
+
+  void add_grant(PathEffect effect, const Rule& rule) {
+    for (const PathPattern& pattern : anchor(rule.text)) {
+      const ResolvedPath base = resolve(pattern.base());
+      if (std::ranges::any_of(base.links, [&](const std::string& link) { return may_be_planted(link); })) continue;
+      rules_.push_back({effect, PathPattern(base.path, pattern.glob()), rule});
+    }
+  }
+
+  void add_deny(PathEffect effect, const Rule& rule) {
+    for (const PathPattern& pattern : anchor(rule.text)) add_deny(effect, pattern, rule);
+  }
+
+  /// The links on the way are held as well: pointing one elsewhere would free the target in the next run.
+  void add_deny(PathEffect effect, const PathPattern& pattern, const Rule& rule) {
+    const ResolvedPath base = resolve(pattern.base());
+    rules_.push_back({effect, PathPattern(base.path, pattern.glob()), rule});
+    for (const std::string& link : base.links) rules_.push_back({PathEffect::kDenyWrite, PathPattern(link), rule});
+  }
+
+  void expand_read_globs() {
+    PathRules globs;  // A copy, because the walk adds rules.
+    std::ranges::copy_if(rules_, std::back_inserter(globs), [](const PathRule& rule) {
+      return (rule.effect == PathEffect::kDenyRead || rule.effect == PathEffect::kAllowRead) &&
+             !rule.pattern.is_literal();
+    });
+    std::map<std::string, std::vector<Search>> by_base;
+    for (const PathRule& rule : globs) by_base[rule.pattern.base()].push_back({&rule, rule.pattern.start()});
+    for (const auto& [base, searches] : by_base) walk(base, searches);
+  }
+
+  void walk(const std::string& folder, const std::vector<Search>& searches) {
+    const Result<std::vector<FolderEntry>> entries = files_.list(folder);
+    if (!entries) {
+      if (entries.error() == ENOENT || entries.error() == ENOTDIR) return;
+      // What cannot be searched might hold a match, so all of it counts as one.
+      for (const Search& search : searches) {
+        if (search.rule->effect != PathEffect::kDenyRead) continue;
+        rules_.push_back({PathEffect::kDenyRead, PathPattern(folder), search.rule->rule});
+      }
+      return;
+    }
+    std::vector<Search> deeper;
+    for (const FolderEntry& entry : *entries) {
+      deeper.clear();
+      for (const auto& [rule, progress] : searches) {
+        const PathPattern::Progress next = rule->pattern.step(progress, entry.name);
+        if (rule->pattern.is_match(next)) {
+          record_match(*rule, join_path(folder, entry.name), entry.type);
+        } else if (next != 0 && entry.type == FileType::kFolder) {
+          deeper.push_back({rule, next});
+        }
+      }
+      if (!deeper.empty()) walk(join_path(folder, entry.name), deeper);
+    }
+  }
+
+  void record_match(const PathRule& rule, const std::string& path, FileType type) {
+    if (type == FileType::kLink && rule.effect == PathEffect::kDenyRead) {
+      add_deny(rule.effect, PathPattern(path), rule.rule);
+    }
+    glob_matches_.push_back(path);
+  }
+
+  const Places& places_;
+  const FileView& files_;
+  std::vector<std::string> roots_;
+  std::vector<PathPattern> open_to_commands_;
+  std::map<std::string, bool> plain_folders_;  ///< Whether a folder is reached without a symlink.
+  PathRules rules_;
+  std::vector<std::string> glob_matches_;
+};
+
+}  // namespace
+
+FilePolicy build_file_policy(const Settings& settings, const Places& places, const FileView& files) {
+  return FileRuleBuilder(places, files).build(settings);
+}
+
+}  // namespace policyc
