@@ -35,6 +35,28 @@ struct CompileOptions {
 };
 int compile_command(const CompileOptions& options);
 
+struct ExplainOptions {
+  PolicyOptions policy;
+  std::string question;  ///< "read", "write" or "host".
+  std::string target;
+  bool json = false;
+};
+int explain_command(const ExplainOptions& options);
+
+struct CheckOptions {
+  PolicyOptions policy;
+  std::vector<std::string> files;  ///< Empty for every layer that applies in the workspace.
+  std::string format = "text";
+  bool administrator = false;  ///< The files are drafts of the administrator's.
+};
+int check_command(const CheckOptions& options);
+
+struct TrustOptions {
+  PolicyOptions policy;
+  bool revoke = false;
+};
+int trust_command(const TrustOptions& options);
+
 struct DoctorOptions {
   bool json = false;
 };

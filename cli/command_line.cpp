@@ -1,0 +1,128 @@
+// The only file that includes CLI11. Only the chosen subcommand's parser is built, since start-up time counts.
+#include "cli/command_line.h"
+
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include "base/text.h"
+#include "cli/options.h"
+#include "cli/output.h"
+
+namespace policyc {
+namespace {
+
+using Words = std::vector<std::string>;
+
+void parse_words(CLI::App& app, Words words) {
+  std::ranges::reverse(words);  // CLI11 takes them last first.
+  app.parse(words);
+}
+
+/// An unset shell variable must not pass for a flag that was left out.
+std::string refuse_empty_value(const std::string& value) { return value.empty() ? "the value is empty" : ""; }
+
+CLI::Option* add_value(CLI::App& app, const char* flag, const char* kind, std::string& value, const char* help) {
+  return app.add_option(flag, value, help)->type_name(kind)->check(refuse_empty_value);
+}
+
+void add_repeatable(CLI::App& app, const char* flag, const char* kind, Words& values, const char* help) {
+  app.add_option(flag, values, help)->type_name(kind)->allow_extra_args(false)->check(refuse_empty_value);
+}
+
+void add_workspace_flag(CLI::App& app, PolicyOptions& options) {
+  add_value(app, "--workspace", "DIR", options.workspace, "Default: the enclosing git work tree, else this folder");
+}
+
+void add_policy_flags(CLI::App& app, PolicyOptions& options) {
+  add_repeatable(app, "--policy", "FILE", options.policy_files, "Add a policy file, which is trusted");
+  add_workspace_flag(app, options);
+  add_repeatable(app, "--allow-write", "PATH", options.allow_write, "Make a path writable");
+  add_repeatable(app, "--deny-read", "PATH", options.deny_read, "Hide a path");
+  add_repeatable(app, "--allow-host", "HOST", options.allow_host, "Make HOST[:PORT] reachable");
+}
+
+int start_explain(CLI::App& app, Words words) {
+  ExplainOptions options;
+  app.add_option("question", options.question)
+      ->required()
+      ->type_name("")
+      ->check(CLI::IsMember({"read", "write", "host"}));
+  add_value(app, "target", "", options.target, "A path, or HOST[:PORT]")->required();
+  add_policy_flags(app, options.policy);
+  app.add_flag("--json", options.json, "Answer with one JSON object");
+  parse_words(app, std::move(words));
+  return explain_command(options);
+}
+
+int start_check(CLI::App& app, Words words) {
+  CheckOptions options;
+  CLI::Option* files = app.add_option("files", options.files, "Default: every policy file that applies here");
+  files->type_name("FILE")->check(refuse_empty_value);
+  add_value(app, "--format", "", options.format, "Default: text")->check(CLI::IsMember({"text", "json"}));
+  app.add_flag("--admin", options.administrator, "Check the files as drafts of the administrator's")->needs(files);
+  add_workspace_flag(app, options.policy);
+  parse_words(app, std::move(words));
+  return check_command(options);
+}
+
+int start_trust(CLI::App& app, Words words) {
+  TrustOptions options;
+  app.add_flag("--revoke", options.revoke, "Withdraw the trust");
+  add_workspace_flag(app, options.policy);
+  parse_words(app, std::move(words));
+  return trust_command(options);
+}
+
+struct Subcommand {
+  std::string_view name;
+  int (*start)(CLI::App& app, Words words);
+  std::string_view summary;
+  std::string_view examples;
+};
+
+constexpr Subcommand kSubcommands[] = {
+    {"explain", start_explain, "Say whether a path or host is allowed, and by which rule",
+     "  policyc explain read ~/.ssh/id_ed25519\n  policyc explain --json host example.com:443"},
+    {"check", start_check, "Report every error in policy files; exit 1 if there is one",
+     "  policyc check\n  policyc check --format json team.toml"},
+    {"trust", start_trust, "Accept the grants of the workspace's policy as it is now",
+     "  policyc trust\n  policyc trust --revoke"},
+};
+
+std::string overview_text() {
+  std::string text = "A sandbox for AI coding agents\nUsage: policyc COMMAND [OPTIONS]\n\nCommands:\n";
+  for (const Subcommand& command : kSubcommands) {
+    text += cat("  ", command.name, std::string(10 - command.name.size(), ' '), command.summary, '\n');
+  }
+  return cat(text, "\nExamples:\n", kSubcommands[0].examples,
+             "\n\nSee also: policyc COMMAND --help, policyc --version\n");
+}
+
+}  // namespace
+
+int run_command_line(std::vector<std::string> words) {
+  if (words.empty()) throw Error(cat("give a command\n\n", trim(overview_text())));
+  if (words.size() == 2 && words[0] == "help") words = {words[1], "--help"};
+  const std::string name = words.front();
+  if (name == "--help" || name == "-h" || name == "help" || name == "--version") {
+    print(name == "--version" ? "policyc " POLICYC_VERSION "\n" : overview_text());
+    return 0;
+  }
+  const Subcommand* command = std::ranges::find(kSubcommands, name, &Subcommand::name);
+  if (command == std::end(kSubcommands)) throw Error(cat("unknown command ", in_quotes(name), "; see policyc --help"));
+
+  words.erase(words.begin());
+  CLI::App app(std::string(command->summary), cat("policyc ", name));
+  try {
+    return command->start(app, std::move(words));
+  } catch (const CLI::CallForHelp&) {
+    print(cat(trim(app.help()), "\n\nExamples:\n", command->examples, '\n'));
+    return 0;
+  } catch (const CLI::ParseError& error) {
+    throw Error(cat(printable(error.what()), "; see policyc ", name, " --help"));
+  }
+}
+
+}  // namespace policyc

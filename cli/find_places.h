@@ -1,0 +1,19 @@
+// Works out the workspace and the user's folders from the current folder and the environment.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "compiler/policy/places.h"
+
+namespace policyc {
+
+/// `workspace` is the value of `--workspace`, or empty. Creates nothing.
+Places find_places(const std::string& workspace);
+
+std::string find_home();
+std::string current_folder();
+/// `path` made absolute against the current folder, and otherwise left as it is.
+std::string absolute_path(std::string_view path);
+
+}  // namespace policyc

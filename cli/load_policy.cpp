@@ -1,0 +1,120 @@
+#include "cli/load_policy.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "cli/find_places.h"
+#include "compiler/sources/file_rules.h"
+#include "state/trust.h"
+
+namespace policyc {
+namespace {
+
+struct RuleFlag {
+  std::string_view name;
+  std::vector<std::string> PolicyOptions::*values;
+  std::string_view key;
+};
+
+constexpr RuleFlag kRuleFlags[] = {
+    {"--allow-write", &PolicyOptions::allow_write, "filesystem.allow_write"},
+    {"--deny-read", &PolicyOptions::deny_read, "filesystem.deny_read"},
+    {"--allow-host", &PolicyOptions::allow_host, "network.allow"},
+};
+
+/// On a command line a relative path starts at the current folder, not at the workspace.
+std::string anchored_at_current_folder(const std::string& path) {
+  if (path.starts_with('/') || path.starts_with('~') || path.starts_with("**/")) return path;
+  return join_path(escape_wildcards(current_folder()), path);
+}
+
+std::vector<Entry> flag_entries(const PolicyOptions& options) {
+  std::vector<Entry> entries;
+  for (const RuleFlag& flag : kRuleFlags) {
+    const Key* key = find_key(flag.key);
+    for (const std::string& value : options.*flag.values) {
+      std::string text = is_named_by(*key, "filesystem") ? anchored_at_current_folder(value) : value;
+      for (const std::string_view form : {std::string_view(value), std::string_view(text)}) {
+        if (const auto problem = key->problem(form)) throw Error(cat(flag.name, ' ', in_quotes(value), ": ", *problem));
+      }
+      entries.push_back(
+          {key, {std::string(flag.key), std::move(text), {std::string(flag.name), 0, Layer::kCommandLine}}});
+    }
+  }
+  return entries;
+}
+
+/// None when HOME is someone else's closed folder, as it is after many ways of changing user.
+std::string user_policy_file(const Places& places) {
+  std::string path = join_path(places.config, "policy.toml");
+  struct stat home {};
+  const bool closed = access(path.c_str(), F_OK) < 0 && errno == EACCES && is_within(path, places.home);
+  return closed && (stat(places.home.c_str(), &home) < 0 || home.st_uid != geteuid()) ? "" : path;
+}
+
+/// One grant a line, up to a screenful. A variable's value may be a secret, and is left out.
+std::string list_ignored(const std::vector<Entry>& grants) {
+  constexpr size_t kShown = 12;
+  std::string list;
+  for (size_t i = 0; i < std::min(grants.size(), kShown); ++i) {
+    Entry grant = grants[i];
+    if (grant.key->type == ValueType::kStringTable) grant.rule.text.replace(grant.rule.text.find('='), -1, "=...");
+    list += cat("\n  ", grant.str(), "  (", grant.rule.origin.str(), ')');
+  }
+  if (grants.size() > kShown) list += cat("\n  and ", grants.size() - kShown, " more");
+  return list;
+}
+
+std::string why_untrusted(const TrustRecord& record, const std::string& digest) {
+  const Trust trust = record.check(digest);
+  if (trust == Trust::kChanged) return "the workspace's policy has changed since it was trusted";
+  if (trust == Trust::kUnreadable)
+    return cat("the trust record ", printable(record.path()), " is damaged or unreadable");
+  return "the workspace's policy is not trusted";
+}
+
+}  // namespace
+
+MergedLayers load_layers(const PolicyOptions& options, const Places& places) {
+  LayerSources sources{.user_file = user_policy_file(places), .flags = flag_entries(options)};
+  for (const std::string& file : options.policy_files) sources.policy_files.push_back(absolute_path(file));
+  sources.is_trusted = [&](const std::string& digest) {
+    return TrustRecord(places.state, places.workspace).check(digest) == Trust::kTrusted;
+  };
+  sources.is_hidden = [&](const Settings& settings, const std::string& path) {
+    return !build_file_policy(settings, places, disk()).read(path).allowed();
+  };
+  return merge_layers(disk(), places, sources);
+}
+
+void require_valid(const MergedLayers& layers) {
+  std::vector<std::string> messages;
+  messages.reserve(layers.problems.size());
+  for (const Problem& problem : layers.problems) messages.push_back(problem.str());
+  if (!messages.empty()) throw Error(join(messages, "\npolicyc: "));
+}
+
+void tell_ignored_grants(const MergedLayers& layers, const Places& places) {
+  if (!layers.locked.empty()) {
+    tell(cat("ignored these grants, because ", kAdministratorFile, " locks their keys:", list_ignored(layers.locked)));
+  }
+  if (layers.project && !layers.untrusted.empty()) {
+    tell(cat("ignored these grants, because ", why_untrusted({places.state, places.workspace}, layers.project->digest),
+             ':', list_ignored(layers.untrusted), "\n  to accept them: policyc trust"));
+  }
+}
+
+Policy load_policy(const PolicyOptions& options) {
+  Places places = find_places(options.workspace);
+  MergedLayers layers = load_layers(options, places);
+  require_valid(layers);
+  tell_ignored_grants(layers, places);
+  FilePolicy files = build_file_policy(layers.settings, places, disk());
+  NetworkPolicy network(layers.settings.network);
+  return {std::move(places), std::move(layers.settings), std::move(files), std::move(network)};
+}
+
+}  // namespace policyc
