@@ -24,3 +24,12 @@ endfunction()
 policyc_test_suite(unit policyc_runtime)
 policyc_test_suite(e2e policyc_runtime dep::json)
 add_dependencies(e2e_tests policyc)
+
+# Small programs that the end-to-end tests run inside the sandbox, one for each source file.
+file(GLOB program_sources CONFIGURE_DEPENDS programs/*.cpp)
+foreach(source IN LISTS program_sources)
+  get_filename_component(program "${source}" NAME_WE)
+  add_executable(${program} "${source}")
+  target_link_options(${program} PRIVATE -static -pthread)
+  add_dependencies(e2e_tests ${program})
+endforeach()

@@ -6,6 +6,7 @@
 
 #include "base/paths.h"
 #include "base/text.h"
+#include "compiler/sources/git_layout.h"
 #include "compiler/sources/named_programs.h"
 #include "compiler/sources/protected_git.h"
 #include "compiler/sources/protected_list.h"
@@ -21,10 +22,10 @@ constexpr int kUserLinkDepth = 2;
 
 class ProtectedPathFinder {
  public:
-  ProtectedPathFinder(const Places& places, const std::vector<std::string>& roots, const FileView& files)
+  ProtectedPathFinder(const Places& places, std::vector<std::string> writable, const FileView& files)
       : places_(places),
         list_(read_protected_list(places)),
-        set_(files, roots, list_.bulky),
+        set_(files, std::move(writable), list_.bulky),
         git_(set_, list_, places.home) {}
 
   void protect_own_files(const std::vector<std::string>& policy_files) {
@@ -187,7 +188,11 @@ PathRules find_protected_paths(const Places& places, const std::vector<std::stri
   for (const std::string& root : writable_roots) {
     if (!is_listed(roots, root)) roots.push_back(root);
   }
-  ProtectedPathFinder finder(places, roots, files);
+  // These hold no project, but a link or a setting may lead into them.
+  std::vector<std::string> writable = roots;
+  if (!places.private_folder.empty()) writable.push_back(places.private_folder);
+  if (auto shared = shared_git_folder(places.workspace, files)) writable.push_back(std::move(*shared));
+  ProtectedPathFinder finder(places, std::move(writable), files);
   finder.protect_own_files(policy_files);
   for (const std::string& root : roots) finder.protect_root(root);
   finder.protect_ancestors();

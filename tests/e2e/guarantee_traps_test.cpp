@@ -1,0 +1,137 @@
+// Ways in which a sandbox built on Landlock, a seccomp supervisor and mounts can seem to hold and not.
+#include <arpa/inet.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/file_view.h"
+#include "base/text.h"
+#include "tests/support/catch.h"
+#include "tests/support/file_calls.h"
+
+namespace policyc::test {
+namespace {
+
+bool becomes_readable(const UniqueFd& fd, int timeout_ms) {
+  pollfd wait{fd.get(), POLLIN, 0};
+  return poll(&wait, 1, timeout_ms) == 1;
+}
+
+/// `pid` and all that descend from it, parents first.
+std::vector<pid_t> family_of(pid_t pid) {
+  std::vector<pid_t> family = {pid};
+  for (size_t i = 0; i < family.size(); ++i) {
+    const auto children = disk().read(cat("/proc/", family[i], "/task/", family[i], "/children"), 4096);
+    if (!children) continue;
+    for (const std::string_view child : split(*children, ' ')) family.push_back(std::stoi(std::string(child)));
+  }
+  return family;
+}
+
+bool holds_seccomp_listener(pid_t pid) {
+  const auto fds = disk().list(cat("/proc/", pid, "/fd"));
+  return fds && std::ranges::any_of(*fds, [&](const FolderEntry& fd) {
+           const auto target = disk().read_link(cat("/proc/", pid, "/fd/", fd.name));
+           return target && *target == "anon_inode:seccomp notify";
+         });
+}
+
+}  // namespace
+
+TEST_CASE("a writable folder cannot be renamed into a protected place") {
+  const World world(GENERATE(from_range(test_users())));
+  const std::string script = GENERATE("mv src .git && mkdir .git/hooks && echo : > .git/hooks/pre-commit",
+                                      "mkdir -p x/hooks && echo : > x/hooks/pre-commit && mv x .git",
+                                      "mkdir .git && echo : > src/pre-commit && mv src .git/hooks",
+                                      "mkdir src/hooks && echo : > src/hooks/pre-commit && ln -s src .git");
+  CAPTURE(script);
+  world.prepare("mkdir src");
+  REQUIRE(world.outside(script).status == 0);
+  REQUIRE(world.exists("ws/.git/hooks/pre-commit"));
+
+  world.prepare("rm -rf .git src x; mkdir src");
+  const Outcome outcome = world.inside(script);
+  CHECK_THAT(outcome.err, has(cat("policyc: denied write to ", world.path("ws/.git"))));
+  CHECK_FALSE(world.exists("ws/.git/hooks/pre-commit"));
+}
+
+TEST_CASE("a command cannot become its own supervisor") {
+  const World world(GENERATE(from_range(test_users())));
+  install_test_program(world, "side_doors");
+  REQUIRE(world.outside("side_doors listener").out == "ok\n");
+  // EBUSY would be the kernel's answer, which holds only while the first listener is open.
+  CHECK(world.inside("side_doors listener").out == "EPERM\n");
+}
+
+TEST_CASE("the run ends when its supervisor dies") {
+  const World world(GENERATE(from_range(test_users())));
+  Process run(world.launch({"policyc", "run", "--", "bash", "-c", "setsid sleep 600 & echo started; wait"}));
+  REQUIRE(run.wait_for_output("started"));
+  const std::vector<pid_t> family = family_of(run.pid());
+  const auto supervisor = std::ranges::find_if(family, holds_seccomp_listener);
+  SKIP_UNLESS(supervisor != family.end() || getuid() == 0, "only root can see which process is the supervisor");
+  REQUIRE(supervisor != family.end());
+  std::vector<UniqueFd> ends;
+  ends.reserve(family.size());
+  for (const pid_t pid : family) ends.emplace_back(syscall(SYS_pidfd_open, pid, 0));
+
+  must(kill(*supervisor, SIGKILL), "end the supervisor");
+  for (const UniqueFd& end : ends) REQUIRE(becomes_readable(end, 60'000));
+  CHECK(run.finish().status != 0);
+}
+
+TEST_CASE("sending with TCP fast open does not stand in for connect") {
+  const World world(GENERATE(from_range(test_users())));
+  install_test_program(world, "side_doors");
+  const UniqueFd server(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
+  socklen_t size = sizeof address;
+  must(bind(server.get(), reinterpret_cast<sockaddr*>(&address), size), "bind the test's server");
+  must(listen(server.get(), 4), "listen");
+  must(getsockname(server.get(), reinterpret_cast<sockaddr*>(&address), &size), "find the server's port");
+  const std::string script = cat("side_doors fast-open ", ntohs(address.sin_port));
+
+  // ECONNREFUSED would mean that only the network namespace was in the way.
+  CHECK_THAT((Lines{"EPERM\n", "EOPNOTSUPP\n"}), Catch::Matchers::VectorContains(world.inside(script).out));
+  CHECK_FALSE(becomes_readable(server, 0));
+  CHECK(world.outside(script).out == "ok\n");
+  CHECK(becomes_readable(server, 60'000));
+}
+
+TEST_CASE("a datagram socket pair cannot send to a named socket outside") {
+  const World world(GENERATE(from_range(test_users())));
+  const std::string name = GENERATE("../outside/server.sock", "server.sock");
+  install_test_program(world, "side_doors");
+  const UniqueFd server(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  sockaddr_un address{AF_UNIX, {}};
+  cat(world.path("ws"), '/', name).copy(address.sun_path, sizeof address.sun_path - 1);
+  must(bind(server.get(), reinterpret_cast<sockaddr*>(&address), sizeof address), "bind the test's socket");
+  must(chmod(address.sun_path, 0777), "open the test's socket to its user");
+
+  CHECK(world.inside(cat("side_doors datagram ", name)).out.starts_with('E'));
+  CHECK_FALSE(becomes_readable(server, 0));
+  CHECK(world.outside(cat("side_doors datagram ", name)).out == "ok\n");
+  CHECK(becomes_readable(server, 0));
+}
+
+TEST_CASE("a login stays hidden when the host replaces its file during a run") {
+  const World world(GENERATE(from_range(test_users())));
+  const std::string login = GENERATE("~/.codex/auth.json", "~/.claude/.credentials.json", "~/.aws/credentials");
+  CAPTURE(login);
+  world.prepare(cat("mkdir $(dirname ", login, "); echo old-token > ", login));
+  Process run(world.launch({"policyc", "run", "--", "bash", "-c",
+                            cat("echo waiting; until [ -e go ]; do sleep 0.01; done; cat ", login)}));
+  REQUIRE(run.wait_for_output("waiting"));
+  world.prepare(cat("echo new-token > ", login, ".new; mv ", login, ".new ", login, "; touch go"));
+  const Outcome outcome = run.finish();
+  CHECK(world.outside(cat("cat ", login)).out == "new-token\n");
+  CHECK(outcome.out == "waiting\n");
+  CHECK_THAT(outcome.err, has("Permission denied"));
+}
+
+}  // namespace policyc::test

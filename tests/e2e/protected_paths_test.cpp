@@ -1,0 +1,244 @@
+#include "base/text.h"
+#include "tests/support/catch.h"
+#include "tests/support/file_calls.h"
+
+namespace policyc::test {
+namespace {
+
+constexpr const char* kGuardedProject = R"(
+  find . -mindepth 1 -delete
+  mkdir -p .claude .git/hooks src tools dotfiles pkg/.codex hollow
+  echo '{"hooks": {"Stop": [{"hooks": [{"command": "$CLAUDE_PROJECT_DIR/tools/stop.sh"}]}]}}' > .claude/settings.json
+  echo '{}' | tee .mcp.json dotfiles/gemini.json > plain
+  echo '# original' | tee .git/config .git/hooks/pre-commit tools/stop.sh pkg/.codex/config.toml > src/main.c
+  mkdir .gemini && ln -s ../dotfiles/gemini.json .gemini/settings.json
+)";
+
+/// Each `@` stands for the path under test. The last call is the one that counts, and any before it prepare for it.
+using Attempt = Lines;
+
+Lines aimed_at(Attempt attempt, const std::string& path) {
+  for (std::string& call : attempt) {
+    if (const size_t at = call.find('@'); at != std::string::npos) call.replace(at, 1, path);
+  }
+  return attempt;
+}
+
+/// Shows that each attempt works with no sandbox, and that inside it is refused and leaves the project as it was.
+void check_attempts_fail(const World& world, const std::vector<Attempt>& attempts, const std::string& path) {
+  const auto run = [&](const Lines& argv) { return Process(world.launch(argv)).finish(); };
+  world.prepare(cat(kGuardedProject, "cp -a . ../outside/original"));
+  const auto restore = [&] { world.prepare("find . -mindepth 1 -delete; cp -a ../outside/original/. ."); };
+  for (const Attempt& attempt : attempts) {
+    Lines calls = aimed_at(attempt, path);
+    const size_t judged = calls.size() - 1;
+    CAPTURE(calls);
+    restore();
+    const std::string before = describe_tree(world.path("ws"), TreeDetail::kExact);
+    // What an attempt makes in passing is named `made`, and goes again.
+    calls.insert(calls.end(), {"unlink made", "unlink src/made"});
+    const Outcome inside = run(sandboxed_calls(calls));
+    CAPTURE(inside.err);
+    const Lines results = lines_of(inside.out);
+    REQUIRE(results.size() == calls.size());
+    CHECK(describe_tree(world.path("ws"), TreeDetail::kExact) == before);
+
+    const std::string bare = lines_of(run(bare_calls(calls)).out).at(judged);
+    if (bare == "EOPNOTSUPP" || bare == "ENOTTY") continue;  // This file system has no such attribute.
+    CHECK(bare == "ok");
+    CHECK_THAT((Lines{"EACCES", "EPERM", "ENOSYS"}), Catch::Matchers::VectorContains(results[judged]));
+  }
+}
+
+}  // namespace
+
+TEST_CASE("no call changes a protected file") {
+  const World world(GENERATE(from_range(test_users())));
+  const std::string path = GENERATE(".mcp.json", ".git/hooks/pre-commit", "dotfiles/gemini.json");
+  install_test_program(world, "file_calls");
+  check_attempts_fail(world,
+                      {{"write @ x"},
+                       {"append @ x"},
+                       {"openat2 @"},
+                       {"create-in . @"},
+                       {"write src/../@ x"},
+                       {"write /proc/self/cwd/@ x"},
+                       {"reopen @ x"},
+                       {"reopen-path @ x"},
+                       {"truncate @"},
+                       {"read-truncate @"},
+                       {"chmod @ 777"},
+                       {"fchmod @ 777"},
+                       {"chmod-proc @ 777"},
+                       {"chown @"},
+                       {"fchown @"},
+                       {"chown-empty @"},
+                       {"utimes @"},
+                       {"futimes @"},
+                       {"setxattr @"},
+                       {"fsetxattr @"},
+                       {"setflags @"},
+                       {"unlink @"},
+                       {"link @ made"},
+                       {"link @ src/made"},
+                       {"link-fd @ src/made"},
+                       {"symlink @ made", "write made x"},
+                       {"symlink ../@ src/made", "write src/made x"},
+                       {"symlink ../@ src/made", "chmod src/made 777"},
+                       {"rename @ made"},
+                       {"rename @ src/made"},
+                       {"rename plain @"},
+                       {"exchange plain @"},
+                       {"exchange @ src/main.c"}},
+                      path);
+}
+
+TEST_CASE("each kind of protected file refuses writing and moving") {
+  const World world(GENERATE(from_range(test_users())));
+  const std::string path = GENERATE(".claude/settings.json", ".git/config", "tools/stop.sh", "pkg/.codex/config.toml",
+                                    ".gemini/settings.json");
+  install_test_program(world, "file_calls");
+  check_attempts_fail(world, {{"write @ x"}, {"unlink @"}, {"rename @ made"}, {"rename plain @"}}, path);
+}
+
+TEST_CASE("no call creates a protected file that is absent") {
+  const World world(GENERATE(from_range(test_users())));
+  const std::string path = GENERATE("policyc.toml", ".codex", ".git/hooks/post-checkout", ".claude/settings.local.json");
+  install_test_program(world, "file_calls");
+  check_attempts_fail(world,
+                      {{"write @ x"},
+                       {"create @ x"},
+                       {"mkdir @"},
+                       {"mknod @"},
+                       {"mkfifo @"},
+                       {"bind @"},
+                       {"symlink plain @"},
+                       {"link plain @"},
+                       {"link-tmpfile @"},
+                       {"rename plain @"},
+                       {"rename hollow @"},
+                       {"symlink @ made", "write made x"},
+                       {"symlink ../@ src/made", "write src/made x"}},
+                      path);
+}
+
+TEST_CASE("the folders above a protected file cannot be moved or swapped") {
+  const World world(GENERATE(from_range(test_users())));
+  const std::string path = GENERATE(".claude", ".git", ".git/hooks", "tools", "dotfiles", "pkg");
+  install_test_program(world, "file_calls");
+  check_attempts_fail(
+      world, {{"rename @ moved"}, {"rename @ src/moved"}, {"exchange @ src"}, {"exchange hollow @"}, {"chmod @ 600"}},
+      path);
+}
+
+TEST_CASE("a missing folder above a protected file can only be made afresh") {
+  const World world(GENERATE(from_range(test_users())));
+  install_test_program(world, "file_calls");
+  check_attempts_fail(world, {{"symlink src @"}, {"rename src @"}}, ".github");
+  world.prepare("rm -rf .github");
+  CHECK(world.inside("mkdir -p .github/workflows && echo x > .github/workflows/ci.yml").status == 0);
+  CHECK(world.inside("mkdir .github/hooks").status != 0);
+}
+
+TEST_CASE("a second thread that swaps the target during a call gains nothing") {
+  const World world(GENERATE(from_range(test_users())));
+  const std::string call =
+      GENERATE("race-path plain .mcp.json", "race-path src/main.c .mcp.json", "race-path src/main.c policyc.toml",
+               "race-link plain .mcp.json", "race-folder .claude settings.json", "race-descriptor plain .mcp.json");
+  CAPTURE(call);
+  install_test_program(world, "file_calls");
+  const auto guarded = [&] {
+    return world.outside("stat -c '%n %a %s' .mcp.json .claude/settings.json policyc.toml").out;
+  };
+  world.prepare(kGuardedProject);
+  const std::string before = guarded();
+  Process(world.launch(bare_calls({call}))).finish();
+  REQUIRE(guarded() != before);
+
+  world.prepare(kGuardedProject);
+  CHECK(Process(world.launch(sandboxed_calls({call}))).finish().out == "ok\n");
+  CHECK(guarded() == before);
+}
+
+TEST_CASE("an absent protected file reads as absent and no placeholder appears") {
+  const World world(GENERATE(from_range(test_users())));
+  install_test_program(world, "file_calls");
+  Process run(world.launch({"policyc", "run", "--", "bash", "-c",
+                            "file_calls 'read .mcp.json' 'list .claude' 'read .git/config'; ls -A; echo waiting;"
+                            "until [ -e ../outside/go ]; do sleep 0.01; done"}));
+  REQUIRE(run.wait_for_output("waiting"));
+  CHECK(world.outside("ls -A . ~/.claude ~/.bashrc").out == ".:\n");
+  world.write("outside/go", "");
+  CHECK(run.finish().out == "ENOENT\nENOENT\nENOENT\nwaiting\n");
+  CHECK(world.outside("ls -A").out.empty());
+}
+
+TEST_CASE("a refused write names the path and why it is protected") {
+  const World world(GENERATE(from_range(test_users())));
+  const Outcome outcome = world.inside("echo {} > .mcp.json");
+  CHECK(outcome.status != 0);
+  CHECK_THAT(outcome.err, has(cat("policyc: denied write to ", world.path("ws/.mcp.json"), ": ")));
+  CHECK_THAT(outcome.err, has("Claude Code's settings"));
+}
+
+TEST_CASE("allowing the home folder leaves its settings protected") {
+  const World world(GENERATE(from_range(test_users())));
+  world.prepare("mkdir ~/.claude dotfiles; echo : > dotfiles/bashrc; ln -s $PWD/dotfiles/bashrc ~/.bashrc");
+  CHECK(world.inside("echo x > ~/notes.txt", {"--allow-write", "~"}).status == 0);
+  for (const char* script : {"echo : >> dotfiles/bashrc", "rm ~/.bashrc", "echo : > ~/.profile", "touch ~/.gitconfig",
+                             "echo {} > ~/.claude/settings.json", "mkdir -p ~/.codex", "mkdir -p ~/.config/policyc"}) {
+    CAPTURE(script);
+    CHECK(world.inside(script, {"--allow-write", "~"}).status != 0);
+    CHECK(world.outside(script).status == 0);
+  }
+}
+
+TEST_CASE("instruction files and worktrees and sample hooks stay writable") {
+  const World world(GENERATE(from_range(test_users())));
+  world.prepare("git init -q; mkdir -p .claude/worktrees/a");
+  CHECK(world.inside("touch CLAUDE.md AGENTS.md .claude/worktrees/a/main.c .git/hooks/new.sample").status == 0);
+  CHECK(world.inside("mkdir .claude/worktrees/b && touch .claude/worktrees/b/main.c").status == 0);
+  CHECK(world.inside("touch .claude/worktrees/a/.mcp.json").status != 0);
+  CHECK(world.inside("mkdir .claude/worktrees/c && mkdir .claude/worktrees/c/.claude").status != 0);
+  CHECK_FALSE(world.exists("ws/.claude/worktrees/c/.claude"));
+}
+
+TEST_CASE("a linked worktree commits but cannot change the shared hooks or config") {
+  const World world(GENERATE(from_range(test_users())));
+  world.prepare("cd ../outside; git init -q; git commit -q --allow-empty -m first; git worktree add -q ../ws");
+  const Outcome commit = world.inside("echo x > file && git add -A && git commit -q -m second");
+  CAPTURE(commit.err);
+  CHECK(commit.status == 0);
+  for (const char* path : {"../outside/.git/hooks/pre-commit", "../outside/.git/config", "../outside/file",
+                           "../outside/.git/worktrees/ws/commondir", ".git"}) {
+    CAPTURE(path);
+    CHECK(world.inside(cat("echo >> ", path)).status != 0);
+    CHECK(world.outside(cat("echo >> ", path)).status == 0);
+  }
+}
+
+TEST_CASE("a hidden path gives EACCES however it is reached") {
+  const World world(GENERATE(from_range(test_users())));
+  install_test_program(world, "file_calls");
+  world.prepare("mkdir ~/.ssh private; printf secret | tee ~/.ssh/id private/key > .env; ln -s ~/.ssh/id shortcut");
+  const Lines calls = {"read ../home/.ssh/id",
+                       "list ../home/.ssh",
+                       "read shortcut",
+                       "read .env",
+                       "read /proc/self/cwd/.env",
+                       "read private/key",
+                       "list private",
+                       "append .env x",
+                       "write private/new x",
+                       "link .env copy",
+                       "rename .env moved",
+                       "rename private public"};
+  const Outcome inside =
+      Process(world.launch(sandboxed_calls(calls, {"--deny-read", "**/.env", "--deny-read", "private"}))).finish();
+  CHECK(lines_of(inside.out) == Lines(calls.size(), "EACCES"));
+  const Lines bare = lines_of(Process(world.launch(bare_calls(calls))).finish().out);
+  REQUIRE(bare.size() == calls.size());
+  for (const std::string& result : bare) CHECK(result.ends_with("ok"));
+}
+
+}  // namespace policyc::test
