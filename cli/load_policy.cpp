@@ -36,10 +36,11 @@ std::vector<Entry> flag_entries(const PolicyOptions& options) {
   for (const RuleFlag& flag : kRuleFlags) {
     const Key* key = find_key(flag.key);
     for (const std::string& value : options.*flag.values) {
-      std::string text = is_named_by(*key, "filesystem") ? anchored_at_current_folder(value) : value;
-      for (const std::string_view form : {std::string_view(value), std::string_view(text)}) {
-        if (const auto problem = key->problem(form)) throw Error(cat(flag.name, ' ', in_quotes(value), ": ", *problem));
-      }
+      const bool is_path = is_named_by(*key, "filesystem");
+      std::string text = is_path ? anchored_at_current_folder(value) : value;
+      std::optional<std::string> problem = key->problem(value);
+      if (!problem && is_path) problem = path_rule_problem(text);
+      if (problem) throw Error(cat(flag.name, ' ', in_quotes(value), ": ", *problem));
       entries.push_back(
           {key, {std::string(flag.key), std::move(text), {std::string(flag.name), 0, Layer::kCommandLine}}});
     }

@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "compiler/policy/environment_policy.h"
 #include "compiler/policy/host_rule.h"
-#include "compiler/policy/path_pattern.h"
 #include "compiler/sources/built_in.h"
+#include "compiler/sources/path_spelling.h"
 #include "compiler/targets/syscall_table.h"
 
 namespace policyc {
@@ -17,6 +17,14 @@ using Objection = std::optional<std::string>;
 template <auto section, auto list>
 void append_to(Settings& settings, Rule rule) {
   ((settings.*section).*list).push_back(std::move(rule));
+}
+
+template <Rules FileSettings::*list>
+void append_denied_path(Settings& settings, Rule rule) {
+  for (std::string& spelling : unicode_spellings(rule.text)) {
+    rule.text = std::move(spelling);
+    (settings.filesystem.*list).push_back(rule);
+  }
 }
 
 void store_read_only(Settings& settings, Rule rule) {
@@ -74,15 +82,14 @@ constexpr Key kPolicyKeys[] = {
     {"lock", kStringList, kNone, lock_problem, nullptr,
      "Keys or sections that no other layer may widen. Only in the administrator's policy."},
 
-    {"filesystem.allow_write", kStringList, kWidens, path_rule_problem,
+    {"filesystem.allow_write", kStringList, kWidens, written_path_problem,
      append_to<&Settings::filesystem, &FileSettings::allow_write>,
      "Paths that are writable besides the workspace and the temporary folder."},
-    {"filesystem.deny_write", kStringList, kTightens, path_rule_problem,
-     append_to<&Settings::filesystem, &FileSettings::deny_write>,
-     "Paths that cannot be created, changed, moved or removed."},
-    {"filesystem.deny_read", kStringList, kTightens, path_rule_problem,
-     append_to<&Settings::filesystem, &FileSettings::deny_read>, "Paths that cannot be read, changed or moved."},
-    {"filesystem.allow_read", kStringList, kWidens, path_rule_problem,
+    {"filesystem.deny_write", kStringList, kTightens, written_path_problem,
+     append_denied_path<&FileSettings::deny_write>, "Paths that cannot be created, changed, moved or removed."},
+    {"filesystem.deny_read", kStringList, kTightens, written_path_problem, append_denied_path<&FileSettings::deny_read>,
+     "Paths that cannot be read, changed or moved."},
+    {"filesystem.allow_read", kStringList, kWidens, written_path_problem,
      append_to<&Settings::filesystem, &FileSettings::allow_read>,
      "Paths to reopen inside a less specific deny_read of the same or a lower layer."},
     {"filesystem.read_only", kBoolean, kTightensIfTrue, nullptr, store_read_only,

@@ -47,6 +47,15 @@ TEST_CASE("explain cites the rule with its file and line") {
   CHECK_THAT(world.policyc({"explain", "host", "a.test:443"}).out, has("deny: host a.test:443") && has("to allow it"));
 }
 
+TEST_CASE("a deny covers both Unicode spellings of an accent and an escaped space") {
+  const World world;
+  world.write("ws/policyc.toml", "filesystem.deny_write = ['caf\u00E9', 'the\u0301', 'odd\\ ']");
+  for (const char* name : {"caf\u00E9", "cafe\u0301", "th\u00E9", "the\u0301", "'odd '"}) {
+    CHECK(explained_decision(world, cat("write ", name)) == "deny");
+  }
+  CHECK(explained_decision(world, "write cafe") == "allow");
+}
+
 TEST_CASE("explain follows links and knows the default credential stores") {
   const World world;
   world.prepare("mkdir ~/.ssh; ln -s ~/.ssh keys");
