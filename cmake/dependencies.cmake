@@ -30,3 +30,12 @@ policyc_dependency(md PACKAGE libmd-dev HEADER sha2.h ARCHIVES md)
 policyc_dependency(re2 PACKAGE libre2-dev HEADER re2/re2.h ARCHIVES re2)
 policyc_dependency(seccomp PACKAGE libseccomp-dev HEADER seccomp.h ARCHIVES seccomp)
 policyc_dependency(toml PACKAGE libtomlplusplus-dev HEADER toml++/toml.h)
+
+# Newer releases of RE2 need dozens of Abseil's libraries, and only pkg-config knows which.
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(re2_package QUIET re2)
+list(REMOVE_ITEM re2_package_STATIC_LIBRARIES re2)
+if(re2_package_STATIC_LIBRARIES)
+  target_link_directories(dep::re2 INTERFACE ${re2_package_STATIC_LIBRARY_DIRS})
+  target_link_libraries(dep::re2 INTERFACE -Wl,--start-group ${re2_package_STATIC_LIBRARIES} -Wl,--end-group)
+endif()

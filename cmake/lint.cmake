@@ -1,0 +1,37 @@
+# policyc_lint_unit(TARGET): writes lint/TARGET.cpp, which includes all of the target's sources, and enters it in the
+# compilation database. clang-tidy spends most of its time in library headers, and this way reads them once per target.
+# The unit is never built.
+function(policyc_lint_unit target)
+  get_target_property(sources ${target} SOURCES)
+  get_target_property(folder ${target} SOURCE_DIR)
+  set(content "")
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY "${folder}")
+    cmake_path(IS_PREFIX PROJECT_BINARY_DIR "${source}" generated)
+    if(EXISTS "${source}" AND NOT generated AND source MATCHES "\\.cpp$")
+      string(APPEND content "#include \"${source}\"\n")
+    endif()
+  endforeach()
+  set(unit "${PROJECT_BINARY_DIR}/lint/${target}.cpp")
+  file(CONFIGURE OUTPUT "${unit}" CONTENT "${content}" @ONLY)
+  add_library(lint_${target} OBJECT EXCLUDE_FROM_ALL "${unit}")
+  target_include_directories(lint_${target} PRIVATE $<TARGET_PROPERTY:${target},INCLUDE_DIRECTORIES>)
+  target_compile_definitions(lint_${target} PRIVATE $<TARGET_PROPERTY:${target},COMPILE_DEFINITIONS>)
+endfunction()
+
+# policyc_lint_folder(FOLDER): a unit for every target that is compiled in FOLDER or below.
+function(policyc_lint_folder folder)
+  get_directory_property(targets DIRECTORY "${folder}" BUILDSYSTEM_TARGETS)
+  foreach(target IN LISTS targets)
+    get_target_property(type ${target} TYPE)
+    if(type MATCHES "^(EXECUTABLE|STATIC_LIBRARY)$" AND NOT target STREQUAL "tree_sitter")
+      policyc_lint_unit(${target})
+    endif()
+  endforeach()
+  get_directory_property(children DIRECTORY "${folder}" SUBDIRECTORIES)
+  foreach(child IN LISTS children)
+    policyc_lint_folder("${child}")
+  endforeach()
+endfunction()
+
+policyc_lint_folder("${PROJECT_SOURCE_DIR}")
