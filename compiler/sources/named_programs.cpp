@@ -110,10 +110,11 @@ class ProgramFinder {
   }
 
   void read_line(std::string line, int depth) {
-    constexpr std::string_view kTopLevel = "$(git rev-parse --show-toplevel)";
     if (line.size() > PATH_MAX * size_t{4}) line.resize(PATH_MAX * size_t{4});
-    for (size_t at = line.find(kTopLevel); at != std::string::npos; at = line.find(kTopLevel, at)) {
-      line.replace(at, kTopLevel.size(), "${PWD}");
+    for (const std::string_view project : {"$(git rev-parse --show-toplevel)", "$(pwd)"}) {
+      for (size_t at = line.find(project); at != std::string::npos; at = line.find(project, at)) {
+        line.replace(at, project.size(), "${PWD}");
+      }
     }
     for (const std::vector<std::string>& words : rough_shell_words(line)) read_words(words, depth);
   }

@@ -69,6 +69,7 @@ ProtectedList read_protected_list(const Places& places) {
     add_project_names(list.project_settings, group.find("project_settings"), named);
     add_user_names(list.user_settings, group.find("user_settings"), named, moved_by, places);
   }
+  add_user_names(list.state, data.find("state"), list.own_files.text, moved_by, places);
 
   const Node& git = protected_member(data, "git");
   add_user_names(list.git_user_config, git.find("config"), "git's config", moved_by, places);

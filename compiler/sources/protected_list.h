@@ -30,6 +30,7 @@ struct ProtectedList {
   ProtectedNames project_settings;
   ProtectedNames user;
   ProtectedNames user_settings;
+  ProtectedNames state;
   Rule own_files;
 
   ProtectedNames git_user_config;

@@ -35,6 +35,7 @@ class ProtectedPathFinder {
       if (is_within(places_.private_folder, *path)) exceptions.emplace_back(places_.private_folder);
       set_.add(PathEffect::kProtect, PathPattern(*path), list_.own_files, std::move(exceptions));
     }
+    for (const auto& [path, rule] : list_.state) set_.protect(path, rule);
     for (const std::string& path : policy_files) set_.protect(join_path(places_.workspace, path), list_.own_files);
   }
 
@@ -67,7 +68,19 @@ class ProtectedPathFinder {
     }
   }
 
-  PathRules take_rules() { return set_.take_rules(); }
+  PathRules take_rules() {
+    PathRules rules = set_.take_rules();
+    // Agents also keep worktrees in their homes, as in ~/.codex/worktrees/. The workspace has rules of its own.
+    for (std::string_view above = parent_of(places_.workspace); above != "/"; above = parent_of(above)) {
+      if (name_of(above) != name_of(list_.worktrees)) continue;
+      for (PathRule& rule : rules) {
+        if (rule.pattern.is_literal() && rule.pattern.base() == parent_of(above)) {
+          rule.exceptions.emplace_back(places_.workspace);
+        }
+      }
+    }
+    return rules;
+  }
 
  private:
   /// Which of a folder's names get a rule. Each includes those before it.

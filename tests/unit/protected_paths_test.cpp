@@ -89,6 +89,14 @@ TEST_CASE_METHOD(ProtectedProject, "a worktree among the settings is writable bu
   expect(".mcp.json .git server", "main.c");
 }
 
+TEST_CASE_METHOD(ProtectedProject, "a workspace among the worktrees in an agent's home is writable") {
+  places.workspace = "/home/u/.cursor/worktrees/project/a";
+  files.folder(places.workspace);
+  expect(".cursor/hooks.json /home/u/.cursor/hooks.json /home/u/.cursor/worktrees/project/b/main.c", "main.c");
+  places.workspace = "/home/u/.cursor/skills";
+  expect("SKILL.md");
+}
+
 TEST_CASE_METHOD(ProtectedProject, "every link on the way to a protected file is protected with it") {
   link(".mcp.json", "one");
   link("one", "via/real.json");
@@ -100,8 +108,10 @@ TEST_CASE_METHOD(ProtectedProject, "every link on the way to a protected file is
   link("skills/a/run.sh", "../../scripts/run.sh");
   link("team.toml", "policies/team.toml");
   policy_files = {"/home/u/ws/team.toml"};
+  files.link("/home/u/.local/state", "../ws/state");
+  roots = {"/home/u/.local"};
   expect(".mcp.json one via store/real.json dotfiles/claude.json dotfiles/bashrc scripts/check skills/a/SKILL.md "
-         "scripts/run.sh team.toml policies/team.toml",
+         "scripts/run.sh team.toml policies/team.toml /home/u/.local/state state/policyc",
          "store/other dotfiles/vimrc scripts/build skills/b history");
   CHECK_FALSE(policy().make_link("/home/u/ws/gone").allowed());
 }
