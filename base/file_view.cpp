@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include <array>
-#include <climits>
 
 #include "base/files.h"
 #include "base/paths.h"
@@ -16,12 +15,6 @@ namespace policyc {
 namespace {
 
 constexpr size_t kMaxLinksInPath = 40;  // The kernel's own limit.
-
-FileType type_from_mode(mode_t mode) {
-  if (S_ISREG(mode)) return FileType::kFile;
-  if (S_ISDIR(mode)) return FileType::kFolder;
-  return S_ISLNK(mode) ? FileType::kLink : FileType::kOther;
-}
 
 class Disk final : public FileView {
  public:
@@ -52,12 +45,7 @@ class Disk final : public FileView {
     }
   }
 
-  Result<std::string> read_link(const std::string& path) const override {
-    std::array<char, PATH_MAX> target;
-    const ssize_t size = readlink(path.c_str(), target.data(), target.size());
-    if (size < 0) return Errno{};
-    return std::string(target.data(), size);
-  }
+  Result<std::string> read_link(const std::string& path) const override { return read_link_at(AT_FDCWD, path); }
 
   Result<std::string> read(const std::string& path, size_t limit) const override { return read_file(path, limit); }
 };
@@ -82,6 +70,12 @@ void resolve_onto(ResolvedPath& result, const FileView& files, std::string_view 
 }
 
 }  // namespace
+
+FileType type_from_mode(mode_t mode) {
+  if (S_ISREG(mode)) return FileType::kFile;
+  if (S_ISDIR(mode)) return FileType::kFolder;
+  return S_ISLNK(mode) ? FileType::kLink : FileType::kOther;
+}
 
 const FileView& disk() {
   static const Disk instance;

@@ -1,6 +1,8 @@
 // The compiler's only window on the file system, so that it can be tested without a disk.
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -11,6 +13,8 @@
 namespace policyc {
 
 enum class FileType : uint8_t { kFile, kFolder, kLink, kOther };
+
+FileType type_from_mode(mode_t mode);
 
 struct FolderEntry {
   std::string name;

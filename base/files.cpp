@@ -1,16 +1,19 @@
 #include "base/files.h"
 
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <poll.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
+#include <array>
+#include <climits>
 #include <cstdio>
 #include <cstdlib>
 
 #include "base/paths.h"
 #include "base/text.h"
-#include "base/unique_fd.h"
 
 namespace policyc {
 
@@ -77,6 +80,29 @@ void make_folders(const std::string& path, mode_t mode) {
   }
   const int code = errno;
   fail_to(cat("create the folder ", path), code);
+}
+
+UniqueFd open_without_links(int folder, const std::string& path, int flags, mode_t mode) {
+  const open_how how{.flags = static_cast<unsigned>(flags | O_CLOEXEC), .mode = mode, .resolve = RESOLVE_NO_SYMLINKS};
+  return UniqueFd(syscall(SYS_openat2, folder, path.c_str(), &how, sizeof how));
+}
+
+Result<std::string> read_link_at(int folder, const std::string& path) {
+  std::array<char, PATH_MAX> target;
+  const ssize_t size = readlinkat(folder, path.c_str(), target.data(), target.size());
+  if (size < 0) return Errno{};
+  return std::string(target.data(), size);
+}
+
+std::pair<UniqueFd, UniqueFd> make_pipe() {
+  std::array<int, 2> ends{};
+  must(pipe2(ends.data(), O_CLOEXEC), "make a pipe");
+  return {UniqueFd(ends[0]), UniqueFd(ends[1])};
+}
+
+void write_setting(const std::string& path, std::string_view value) {
+  const UniqueFd file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+  if (!file || !write_all(file.get(), value)) fail_to(cat("write ", path));
 }
 
 void tell(std::string_view message) { write_all(STDERR_FILENO, cat("policyc: ", message, '\n')); }

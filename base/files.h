@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "base/unique_fd.h"
 
 namespace policyc {
 
@@ -25,6 +26,17 @@ void write_file_atomically(const std::string& path, std::string_view content, mo
 
 /// Creates `path` and its missing parents. Throws.
 void make_folders(const std::string& path, mode_t mode = 0700);
+
+/// Opens `path` without following any symlink, so that what is opened is what was judged. Adds O_CLOEXEC.
+UniqueFd open_without_links(int folder, const std::string& path, int flags, mode_t mode = 0);
+
+Result<std::string> read_link_at(int folder, const std::string& path);
+
+/// The read end and the write end. Throws.
+std::pair<UniqueFd, UniqueFd> make_pipe();
+
+/// Writes a value to an existing file of /proc or /sys. Throws.
+void write_setting(const std::string& path, std::string_view value);
 
 /// Writes "policyc: <message>" as a line on standard error.
 void tell(std::string_view message);

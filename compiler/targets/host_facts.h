@@ -13,6 +13,9 @@ inline constexpr Architecture kNativeArchitecture = Architecture::kArm64;
 inline constexpr Architecture kNativeArchitecture = Architecture::kX64;
 #endif
 
+/// Linux 5.19. Before it, Landlock refuses every rename between folders.
+inline constexpr int kOldestLandlockAbi = 2;
+
 struct HostFacts {
   Architecture architecture = kNativeArchitecture;
   int landlock_abi = 0;

@@ -18,11 +18,6 @@ namespace {
 
 constexpr uid_t kUnprivilegedUser = 64123;
 
-void write_setting(const char* path, const std::string& value) {
-  const UniqueFd file(open(path, O_WRONLY | O_CLOEXEC));
-  if (!file || !write_all(file.get(), value)) fail_to(cat("write ", path));
-}
-
 }  // namespace
 
 uid_t ordinary_user() { return getuid() == 0 ? kUnprivilegedUser : getuid(); }

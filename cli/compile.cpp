@@ -1,0 +1,50 @@
+#include "base/files.h"
+#include "base/text.h"
+#include "cli/load_policy.h"
+#include "compiler/targets/plan.h"
+#include "compiler/targets/proxy_table.h"
+#include "runtime/engines/host_probe.h"
+
+namespace policyc {
+namespace {
+
+HostFacts host_to_compile_for(const std::string& architecture) {
+  HostFacts host = host_facts();
+  if (architecture == "x86-64" || architecture == "x86_64") {
+    host.architecture = Architecture::kX64;
+  } else if (architecture == "arm64" || architecture == "aarch64") {
+    host.architecture = Architecture::kArm64;
+  } else if (!architecture.empty()) {
+    throw Error(cat("unknown architecture ", in_quotes(architecture), "; write x86-64 or arm64"));
+  }
+  return host;
+}
+
+std::string compiled_artefact(const CompileOptions& options, const Policy& policy) {
+  if (options.target == "proxy") return proxy_table_json(policy.network);
+  const Plan plan = lower(policy, host_to_compile_for(options.architecture), disk());
+  if (options.target == "plan") return plan_json(policy, plan);
+  if (options.target == "landlock") return landlock_json(plan.landlock);
+  if (options.target != "seccomp") {
+    throw Error(cat("unknown target ", in_quotes(options.target), "; write plan, landlock, seccomp or proxy"));
+  }
+  if (options.output_file.empty() && isatty(STDOUT_FILENO) != 0) {
+    throw Error("the seccomp target is raw BPF; send it to a file with -o");
+  }
+  const std::vector<sock_filter>& program = plan.seccomp.program();
+  return {reinterpret_cast<const char*>(program.data()), program.size() * sizeof(sock_filter)};
+}
+
+}  // namespace
+
+int compile_command(const CompileOptions& options) {
+  const std::string artefact = compiled_artefact(options, load_policy(options.policy));
+  if (!options.output_file.empty()) {
+    write_file_atomically(options.output_file, artefact);
+  } else if (!write_all(STDOUT_FILENO, artefact)) {
+    fail_to("write to standard output");
+  }
+  return 0;
+}
+
+}  // namespace policyc

@@ -1,0 +1,54 @@
+// Messages between the launcher, outside, and the supervisor, inside.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/unique_fd.h"
+#include "state/denial.h"
+
+namespace policyc {
+
+enum class Topic : uint8_t {
+  kIdsMapped,     ///< To the supervisor: it may go on.
+  kSignal,        ///< To the supervisor: pass `number` on to the command.
+  kProxySockets,  ///< `files` are the proxy's.
+  kDenial,        ///< `text` is a packed denial.
+  kStopped,       ///< The command was stopped by the signal `number`.
+  kNotice,        ///< `text` is for the person.
+  kEnded,         ///< `number` is the command's wait status.
+  kFailed,        ///< The sandbox could not be set up, for the reason in `text`.
+};
+
+struct Message {
+  Topic topic;
+  int number = 0;
+  std::string text;
+  std::vector<UniqueFd> files;
+};
+
+class Channel {
+ public:
+  static std::pair<Channel, Channel> make_pair();
+
+  int fd() const { return socket_.get(); }
+  void close() { socket_.reset(); }
+
+  /// Safe from any thread. A message to an end that has gone is dropped.
+  void send(const Message& message) const;
+  /// Waits for a message. Nothing once the other end has gone.
+  std::optional<Message> receive() const;
+
+ private:
+  explicit Channel(int socket) : socket_(socket) {}
+
+  UniqueFd socket_;
+};
+
+std::string pack(const Denial& denial);
+Denial unpack_denial(std::string_view text);
+
+}  // namespace policyc

@@ -1,0 +1,88 @@
+#include "runtime/engines/host_probe.h"
+
+#include <linux/landlock.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <functional>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "compiler/targets/seccomp.h"
+#include "runtime/sandbox/mounts.h"
+#include "runtime/sandbox/namespaces.h"
+#include "runtime/sandbox/network.h"
+#include "runtime/sandbox/seccomp.h"
+
+namespace policyc {
+namespace {
+
+/// Runs `attempt` in the process that `start` forks, and returns the message of what it threw.
+std::string problem_in_child(const std::function<pid_t()>& start, const std::function<void()>& attempt) {
+  auto [read_end, write_end] = make_pipe();
+  try {
+    const pid_t child = start();
+    if (child == 0) {
+      try {
+        attempt();
+      } catch (const std::exception& error) {
+        write_all(write_end.get(), error.what());
+      }
+      _exit(0);
+    }
+    write_end.reset();
+    const Result<std::string> message = read_all(read_end.get(), 4096);
+    int status = 0;
+    waitpid(child, &status, 0);
+    return message && status == 0 ? *message : "the attempt was killed";
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+std::string landlock_problem() {
+  const int abi = host_facts().landlock_abi;
+  if (abi >= kOldestLandlockAbi) return {};
+  return abi == 0 ? "Landlock is not available" : cat("Landlock ABI ", abi, " is too old");
+}
+
+std::string listener_problem() {
+  return problem_in_child([] { return must(fork(), "fork"); },
+                          [] {
+                            forbid_new_privileges();
+                            must(load_filter({BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}), "add a seccomp listener");
+                          });
+}
+
+std::string namespace_problem() {
+  const IdMaps ids = own_ids_only();
+  return problem_in_child(fork_into_user_namespace, [&] {
+    write_id_maps("self", ids);
+    enter_other_namespaces();
+    apply_mounts({}, ids);
+    open_sandbox_network();
+  });
+}
+
+}  // namespace
+
+HostFacts host_facts() {
+  const long abi = syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION);
+  return {.landlock_abi = abi < 0 ? 0 : static_cast<int>(abi)};
+}
+
+bool inside_a_sandbox() { return prctl(kSandboxProbe, 0, 0, 0, 0) < 0 && errno == kSandboxProbeErrno; }
+
+std::vector<HostCheck> check_host() {
+  return {
+      {"Landlock", landlock_problem(), "use Linux 5.19 or newer, with \"landlock\" in the lsm= boot parameter"},
+      {"seccomp listener", listener_problem(),
+       "use Linux 5.19 or newer, outside any tool that already holds a seccomp listener"},
+      {"user namespaces", namespace_problem(),
+       "allow unprivileged user namespaces: see the sysctls user.max_user_namespaces and "
+       "kernel.apparmor_restrict_unprivileged_userns, or the container's seccomp profile"},
+  };
+}
+
+}  // namespace policyc

@@ -1,0 +1,26 @@
+// Finds out what this kernel offers, and says what to do about what it lacks.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/targets/host_facts.h"
+
+namespace policyc {
+
+/// Costs one system call.
+HostFacts host_facts();
+
+bool inside_a_sandbox();
+
+struct HostCheck {
+  std::string feature;
+  std::string problem;  ///< Empty when the feature works.
+  std::string fix;
+};
+
+/// Tries each kernel feature that the `full` engine needs, for real, in child processes. It takes milliseconds, so a
+/// run asks only after it has failed to start.
+std::vector<HostCheck> check_host();
+
+}  // namespace policyc

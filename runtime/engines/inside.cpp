@@ -1,0 +1,180 @@
+#include "runtime/engines/inside.h"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <cstring>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "runtime/engines/signals.h"
+#include "runtime/sandbox/mounts.h"
+#include "runtime/sandbox/network.h"
+#include "runtime/supervisor/supervisor.h"
+#include "runtime/supervisor/workers.h"
+
+namespace policyc {
+namespace {
+
+/// Wipes this process's copy of policyc's arguments and unfiltered environment. It also keeps `pkill -f` from taking
+/// the supervisor for the command, inside or out.
+void become_anonymous() {
+  constexpr std::string_view kName = "sandbox-init";
+  char* const begin = program_invocation_name;
+  char* end = begin + std::strlen(begin);
+  for (char** entry = environ; *entry != nullptr; ++entry) end = *entry + std::strlen(*entry);
+  std::fill(begin, end, '\0');
+  kName.copy(begin, std::min<size_t>(kName.size(), end - begin));
+  prctl(PR_SET_NAME, kName.data());
+}
+
+void enter_working_folder(const Job& job) {
+  if (chdir(job.working_folder.c_str()) == 0) return;
+  const int error = errno;
+  const Verdict verdict = job.policy.files.read(job.working_folder);
+  if (verdict.allowed()) fail_to(cat("enter ", job.working_folder), error);
+  throw Error(cat("the current folder is hidden by ", verdict.rule, " (", verdict.source, ')'));
+}
+
+void grant_inherited_files(const LandlockDomain& domain, const std::vector<InheritedFile>& files, Guard& guard) {
+  for (const InheritedFile& file : files) {
+    if (domain.grant(file.fd, file.access) && (file.access & landlock::kWriteFile) != 0)
+      guard.note_granted_file(file.fd);
+  }
+}
+
+/// The command's domain must be nested in the supervisor's, or the supervisor could not read the command's memory.
+void confine_supervisor(const Plan& plan, const Inheritance& inherited, Guard& guard) {
+  const bool is_root = inherited.ids.keeps_root_powers();
+  const LandlockDomain domain(plan.landlock.supervisor);
+  grant_inherited_files(domain, inherited.files, guard);
+  bound_capabilities(command_capabilities(is_root));
+  forbid_new_privileges();
+  if (!keep_only(supervisor_capabilities(is_root)) || !domain.enter()) fail_to("confine the supervisor");
+  must(prctl(PR_SET_DUMPABLE, 0), "shield the supervisor");
+}
+
+Spawned start_command(const Job& job, const Inheritance& inherited, uint16_t proxy_port, Guard& guard) {
+  const LandlockDomain domain(job.plan.landlock.command, [&guard](const LandlockGrant& grant, int fd) {
+    if ((grant.access & landlock::kMakeReg) != 0) guard.note_granted_folder(grant.path, fd);
+  });
+  grant_inherited_files(domain, inherited.files, guard);
+  return spawn_confined(job.argv, command_environment(job.policy, proxy_port), inherited.signals,
+                        {command_capabilities(inherited.ids.keeps_root_powers()), domain, job.plan.seccomp.program()});
+}
+
+/// A signal to the whole process group has reached the command already, and this process too.
+void pass_on_signal(int number, pid_t command) {
+  if (!take_signal_from_outside(number) || getpgid(command) != getpgid(0)) kill(command, number);
+}
+
+/// Reaps whatever has ended. Returns the command's wait status once it has.
+std::optional<int> reap(pid_t command, const Channel& launcher) {
+  int status = 0;
+  for (pid_t child = 0; (child = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
+    if (child != command) continue;
+    if (!WIFSTOPPED(status)) return status;
+    launcher.send({Topic::kStopped, WSTOPSIG(status)});
+  }
+  return std::nullopt;
+}
+
+int watch_over(const Spawned& command, Supervisor& supervisor, const Channel& launcher) {
+  const UniqueFd children = watch_children();
+  std::array<pollfd, 3> watched{
+      {{children.get(), POLLIN, 0}, {launcher.fd(), POLLIN, 0}, {command.listener.get(), POLLIN, 0}}};
+  auto& [on_child, on_message, on_first_call] = watched;
+  for (;;) {
+    if (poll(watched.data(), watched.size(), -1) < 0 && errno != EINTR) fail_to("wait for the command");
+    if (on_first_call.revents != 0) {
+      if ((on_first_call.revents & POLLIN) != 0) {
+        start_workers(on_first_call.fd, [&supervisor](const Call& call) { return supervisor.handle(call); });
+      }
+      on_first_call.fd = -1;
+    }
+    if (on_message.revents != 0) {
+      const std::optional<Message> message = launcher.receive();
+      if (!message) throw Error("the launcher has gone");
+      pass_on_signal(message->number, command.pid);
+    }
+    if (on_child.revents != 0) {
+      next_signal(children);
+      if (const std::optional<int> status = reap(command.pid, launcher)) return *status;
+    }
+  }
+}
+
+/// Gives stragglers such as the `tee` in `> >(tee log)` a moment to finish, and names those that are cut off.
+void see_off_background_jobs(const Channel& launcher) {
+  constexpr int kGraceMs = 50;
+  const timespec millisecond{0, 1'000'000};
+  for (int waited = 0;; ++waited) {
+    pid_t child = 0;
+    while ((child = waitpid(-1, nullptr, WNOHANG | __WALL)) > 0) {
+    }
+    if (child < 0) return;
+    if (waited == kGraceMs) break;
+    nanosleep(&millisecond, nullptr);
+  }
+  const Result<std::vector<FolderEntry>> entries = disk().list("/proc");
+  std::set<std::string> names;
+  for (const FolderEntry& entry : entries ? *entries : std::vector<FolderEntry>()) {
+    if (std::strtol(entry.name.c_str(), nullptr, 10) <= 1 || names.size() == 8) continue;
+    if (const auto name = read_file(cat("/proc/", entry.name, "/comm"), 64)) names.insert(printable(trim(*name)));
+  }
+  if (names.empty()) return;
+  launcher.send({Topic::kNotice, 0,
+                 cat("ended what the command left running (", join({names.begin(), names.end()}, ", "),
+                     "): nothing outlives a run, so keep a server in the foreground of a command of its own")});
+}
+
+[[noreturn]] void finish(const Channel& launcher, int wait_status) {
+  launcher.send({Topic::kEnded, wait_status});
+  _exit(0);
+}
+
+[[noreturn]] void supervise(const Job& job, const Inheritance& inherited, const Channel& launcher) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  become_anonymous();
+  enter_other_namespaces();
+  if (!launcher.receive()) throw Error("the launcher has gone");  // It has mapped our ids in the meantime.
+
+  SandboxNetwork network = open_sandbox_network();
+  Message sockets{Topic::kProxySockets};
+  sockets.files.push_back(std::move(network.sockets.stream));
+  sockets.files.push_back(std::move(network.sockets.dns));
+  launcher.send(std::exchange(sockets, {}));
+
+  apply_mounts(job.plan.mounts, inherited.ids);  // Landlock forbids mounting, so this comes first.
+  leave_mask_owner_behind(inherited.ids);
+  Guard guard(job.policy, job.plan, [&](const Denial& denial) { launcher.send({Topic::kDenial, 0, pack(denial)}); });
+  confine_supervisor(job.plan, inherited, guard);
+  enter_working_folder(job);
+  const Spawned command = start_command(job, inherited, network.proxy_port, guard);
+  if (command.exec_error != 0) {
+    launcher.send(
+        {Topic::kNotice, 0, cat("cannot run ", in_quotes(job.argv.front()), ": ", describe_errno(command.exec_error))});
+    finish(launcher, W_EXITCODE(command.exec_error == ENOENT ? 127 : 126, 0));
+  }
+  release_inherited_files(inherited.files);
+
+  Supervisor supervisor(guard, network.proxy_port, network.cookie);
+  const int status = watch_over(command, supervisor, launcher);
+  see_off_background_jobs(launcher);
+  finish(launcher, status);
+}
+
+}  // namespace
+
+void run_inside(const Job& job, const Inheritance& inherited, const Channel& launcher) {
+  try {
+    supervise(job, inherited, launcher);
+  } catch (const std::exception& error) {
+    launcher.send({Topic::kFailed, 0, error.what()});
+  }
+  _exit(1);
+}
+
+}  // namespace policyc

@@ -1,0 +1,24 @@
+// Process 1 of the sandbox. It builds the walls, starts the command within them, and stays on as the supervisor.
+// When it dies, for whatever reason, the kernel ends every process in the sandbox.
+#pragma once
+
+#include <vector>
+
+#include "runtime/engines/channel.h"
+#include "runtime/engines/job.h"
+#include "runtime/sandbox/descriptors.h"
+#include "runtime/sandbox/namespaces.h"
+#include "runtime/sandbox/spawn.h"
+
+namespace policyc {
+
+/// What the launcher found out before it forked.
+struct Inheritance {
+  IdMaps ids;
+  std::vector<InheritedFile> files;
+  InheritedSignals signals;
+};
+
+[[noreturn]] void run_inside(const Job& job, const Inheritance& inherited, const Channel& launcher);
+
+}  // namespace policyc

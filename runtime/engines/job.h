@@ -1,0 +1,26 @@
+// What an engine is asked to run.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/environment.h"
+#include "compiler/policy/policy.h"
+#include "compiler/targets/plan.h"
+
+namespace policyc {
+
+struct Job {
+  const Policy& policy;
+  const Plan& plan;
+  std::vector<std::string> argv;
+  std::string working_folder;
+};
+
+/// Makes the workspace's private folder, and checks that nobody else could have prepared it. Call it before lowering.
+void prepare_private_folder(const Places& places);
+
+/// The filtered environment, with the private temporary folder and the proxy in it.
+Environment command_environment(const Policy& policy, uint16_t proxy_port);
+
+}  // namespace policyc

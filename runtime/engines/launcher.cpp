@@ -1,0 +1,132 @@
+#include "runtime/engines/launcher.h"
+
+#include <poll.h>
+#include <sys/wait.h>
+
+#include <array>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "runtime/engines/host_probe.h"
+#include "runtime/engines/inside.h"
+#include "runtime/engines/signals.h"
+#include "runtime/proxy/proxy.h"
+
+namespace policyc {
+namespace {
+
+/// Says what the kernel lacks, if that is why the sandbox could not be set up.
+[[noreturn]] void refuse_to_run(const std::string& reason) {
+  std::string message = cat("nothing was run: ", reason);
+  for (const HostCheck& check : check_host()) {
+    if (!check.problem.empty())
+      message += cat("\n  missing: ", check.feature, " (", check.problem, ")\n  to fix it: ", check.fix);
+  }
+  throw Error(message);
+}
+
+class Launcher {
+ public:
+  Launcher(const Job& job, Report& report) : job_(job), report_(report) {}
+
+  ~Launcher() {
+    if (supervisor_ <= 0) return;
+    kill(supervisor_, SIGKILL);
+    waitpid(supervisor_, nullptr, 0);
+  }
+  Launcher(const Launcher&) = delete;
+  Launcher& operator=(const Launcher&) = delete;
+
+  int run() {
+    const Inheritance inherited{plan_id_maps(), vet_inherited_files(), hold_signals()};
+    auto [near, far] = Channel::make_pair();
+    try {
+      supervisor_ = fork_into_user_namespace();
+      if (supervisor_ == 0) {
+        near.close();
+        run_inside(job_, inherited, far);
+      }
+      far.close();
+      write_id_maps(cat(supervisor_), inherited.ids);
+    } catch (const Error& error) {
+      refuse_to_run(error.what());
+    }
+    near.send({Topic::kIdsMapped});
+
+    const Terminal terminal;
+    release_inherited_files(inherited.files);
+    serve(near, terminal);
+    waitpid(std::exchange(supervisor_, -1), nullptr, 0);  // The kernel reports it only after all the others are gone.
+    proxy_.reset();
+    if (failure_) refuse_to_run(*failure_);
+    if (!status_) throw Error("the supervisor died, so the command was ended");
+    return *status_;
+  }
+
+ private:
+  void serve(const Channel& channel, const Terminal& terminal) {
+    const UniqueFd signals = watch_all_signals();
+    for (;;) {
+      std::array<pollfd, 4> watched{{{channel.fd(), POLLIN, 0},
+                                     {signals.get(), POLLIN, 0},
+                                     {sockets_.stream.get(), POLLIN, 0},
+                                     {sockets_.dns.get(), POLLIN, 0}}};
+      const auto& [on_message, on_signal, on_connection, on_query] = watched;
+      if (poll(watched.data(), watched.size(), report_.show_if_due()) < 0 && errno != EINTR)
+        fail_to("wait for the command");
+      if (on_signal.revents != 0) {
+        const int number = next_signal(signals);
+        if (number != 0 && number != SIGCHLD) channel.send({Topic::kSignal, number});
+      }
+      if (on_connection.revents != 0 || on_query.revents != 0) {
+        // Most commands never use the network, so the proxy starts with the first packet.
+        proxy_.emplace(job_.policy.network, std::move(sockets_), [this](const Denial& denial) { report_.add(denial); });
+      }
+      if (on_message.revents != 0) {
+        std::optional<Message> message = channel.receive();
+        if (!message) return;
+        take(*message, terminal);
+      }
+    }
+  }
+
+  void take(Message& message, const Terminal& terminal) {
+    switch (message.topic) {
+      case Topic::kProxySockets:
+        if (message.files.size() != 2) throw Error("cannot receive the proxy's sockets: too many open files");
+        sockets_ = {std::move(message.files[0]), std::move(message.files[1])};
+        break;
+      case Topic::kDenial:
+        report_.add(unpack_denial(message.text));
+        break;
+      case Topic::kStopped:
+        terminal.stop_like_command(message.number);
+        break;
+      case Topic::kNotice:
+        tell(message.text);
+        break;
+      case Topic::kEnded:
+        status_ = message.number;
+        break;
+      default:
+        failure_ = message.text;
+    }
+  }
+
+  const Job& job_;
+  Report& report_;
+  pid_t supervisor_ = -1;
+  ProxySockets sockets_;
+  std::optional<Proxy> proxy_;
+  std::optional<int> status_;
+  std::optional<std::string> failure_;
+};
+
+}  // namespace
+
+int launch(const Job& job, Report& report) {
+  if (job.plan.host.landlock_abi < kOldestLandlockAbi) refuse_to_run("this kernel cannot hold the policy");
+  return Launcher(job, report).run();
+}
+
+}  // namespace policyc

@@ -1,0 +1,14 @@
+// The process that stays outside the sandbox. It stands in for the command towards whoever started policyc, runs the
+// proxy, and collects the denials.
+#pragma once
+
+#include "runtime/engines/job.h"
+#include "runtime/report/report.h"
+
+namespace policyc {
+
+/// Runs the job on the `full` engine and returns the command's wait status, once no process of the sandbox is left.
+/// Throws if the sandbox cannot be set up, and then nothing has run. Signals stay blocked afterwards.
+int launch(const Job& job, Report& report);
+
+}  // namespace policyc

@@ -1,0 +1,56 @@
+// Collects a run's denials without repeats, and tells them to people and to programs.
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "compiler/policy/file_policy.h"
+#include "state/denial.h"
+
+namespace policyc {
+
+struct CountedDenial {
+  Denial denial;
+  uint64_t count = 0;
+};
+
+/// The lines for standard error, without the leading "policyc: " or a final newline.
+std::string describe(const Denial& denial);
+/// One JSON object a line.
+std::string as_json_lines(const std::vector<CountedDenial>& denials);
+
+class Report {
+ public:
+  static constexpr size_t kMaxKept = 10'000;
+  static constexpr size_t kMaxShown = 20;
+
+  /// Safe from any thread.
+  void add(const Denial& denial);
+
+  /// Once the run has gone on for a while, shows what is new. Returns the milliseconds until it is worth calling again.
+  int show_if_due();
+  /// Shows what has not been shown yet, and how many were left out.
+  void finish();
+
+  std::vector<CountedDenial> denials() const;
+
+ private:
+  void show_new();
+
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point started_ = Clock::now();
+  mutable std::mutex lock_;
+  std::vector<CountedDenial> denials_;
+  std::map<std::pair<DenialKind, std::string>, size_t> index_;
+  size_t shown_ = 0;
+  size_t dropped_ = 0;
+};
+
+/// Reads do not pass through the supervisor. So after a failure, this names the hidden paths that `text` mentions.
+std::vector<Denial> hidden_paths_named_in(std::string_view text, const Places& places, const FilePolicy& files,
+                                          const std::string& working_folder);
+
+}  // namespace policyc

@@ -1,0 +1,22 @@
+// The sandbox's own /dev. The host's would expose disks to root, and the user's other terminals to anyone.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/unique_fd.h"
+
+namespace policyc {
+
+struct Device {
+  std::string path;  ///< Where it goes in the new /dev.
+  UniqueFd mount;
+};
+
+/// Takes the harmless devices, and the command's terminal, from the host's /dev.
+std::vector<Device> copy_devices();
+
+/// Covers /dev with one that holds those, new pseudo-terminals and an empty /dev/shm.
+void mount_devices(const std::vector<Device>& devices);
+
+}  // namespace policyc

@@ -1,0 +1,122 @@
+#include "runtime/supervisor/call.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+#include <array>
+#include <charconv>
+#include <climits>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "runtime/supervisor/workers.h"
+
+namespace policyc {
+namespace {
+
+constexpr int kRestartOrInterrupt = 512;  // The kernel's ERESTARTSYS.
+constexpr size_t kSmallestPage = 4096;
+
+}  // namespace
+
+Result<std::string> Call::read_bytes(uint64_t address, size_t size) const {
+  std::string bytes(size, '\0');
+  const iovec local{bytes.data(), size};
+  const iovec remote{reinterpret_cast<void*>(address), size};  // NOLINT(performance-no-int-to-ptr)
+  const ssize_t copied = process_vm_readv(thread(), &local, 1, &remote, 1, 0);
+  if (copied != static_cast<ssize_t>(size)) return Errno{copied < 0 ? errno : EFAULT};
+  return bytes;
+}
+
+Result<std::string> Call::read_string(uint64_t address) const {
+  std::string text;
+  // Most paths are short. No piece crosses into another page, which may be unmapped.
+  for (size_t wanted = 256; text.size() < PATH_MAX; wanted = kSmallestPage) {
+    const uint64_t next = address + text.size();
+    const Result<std::string> piece = read_bytes(next, std::min(wanted, kSmallestPage - next % kSmallestPage));
+    if (!piece) return piece;
+    const size_t end = piece->find('\0');
+    text.append(*piece, 0, end);
+    if (end != std::string::npos && text.size() < PATH_MAX) return text;
+  }
+  return Errno{ENAMETOOLONG};
+}
+
+Result<UniqueFd> Call::locate(int fd) const {
+  const std::string link = fd == AT_FDCWD ? cat("/proc/", thread(), "/cwd") : cat("/proc/", thread(), "/fd/", fd);
+  UniqueFd handle(open(link.c_str(), O_PATH | O_CLOEXEC));
+  if (handle) return handle;
+  if (errno == EACCES && fd != AT_FDCWD) return borrow(fd);  // A non-dumpable caller's list of files belongs to root.
+  return Errno{errno == ENOENT ? EBADF : errno};
+}
+
+Result<UniqueFd> Call::borrow(int fd) const {
+  constexpr int kOfThread = O_EXCL;  // PIDFD_THREAD, from Linux 6.9.
+  UniqueFd process(syscall(SYS_pidfd_open, thread(), kOfThread));
+  if (!process) process = UniqueFd(syscall(SYS_pidfd_open, thread(), 0));
+  if (!process) process = UniqueFd(syscall(SYS_pidfd_open, status_number(status(), "Tgid", 10), 0));
+  if (!process) return Errno{};
+  UniqueFd file(syscall(SYS_pidfd_getfd, process.get(), fd, 0));
+  if (!file) return Errno{};
+  return file;
+}
+
+std::string Call::status() const {
+  Result<std::string> text = read_file(cat("/proc/", thread(), "/status"), 1 << 20);
+  return text ? std::move(*text) : std::string();
+}
+
+uint64_t status_number(std::string_view status, std::string_view field, int base) {
+  const std::string label = cat('\n', field, ":\t");
+  const size_t at = status.find(label);
+  uint64_t value = 0;
+  if (at != std::string_view::npos) std::from_chars(status.data() + at + label.size(), status.end(), value, base);
+  return value;
+}
+
+bool Call::is_waiting() const { return ioctl(listener_, SECCOMP_IOCTL_NOTIF_ID_VALID, &notification_.id) == 0; }
+
+bool Call::has_pending_signal() const {
+  const std::string text = status();
+  // The restart code would reach a thread that has no signal to handle as an errno. The kernel gives a signal for the
+  // whole process to the main thread if it can, so only that thread is sure to get it.
+  const bool is_main = status_number(text, "Tgid", 10) == notification_.pid;
+  const uint64_t pending = status_number(text, "SigPnd", 16) | (is_main ? status_number(text, "ShdPnd", 16) : 0);
+  return (pending & ~status_number(text, "SigBlk", 16)) != 0;
+}
+
+long Call::wait_for(const std::function<long()>& attempt) const {
+  const BlockingSection blocking;
+  for (;;) {
+    const long result = attempt();
+    if (result >= 0 || errno != EINTR) return result;
+    if (!is_waiting() || has_pending_signal()) {
+      errno = kRestartOrInterrupt;
+      return -1;
+    }
+  }
+}
+
+void Call::answer(Reply reply) const {
+  seccomp_notif_resp response{.id = notification_.id, .error = -reply.error};
+  if (reply.kind == Reply::Kind::kContinue) response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+  if (reply.kind == Reply::Kind::kFile) {
+    seccomp_notif_addfd transfer{.id = notification_.id,
+                                 .srcfd = static_cast<uint32_t>(reply.file.get()),
+                                 .newfd_flags = reply.close_on_exec ? uint32_t{O_CLOEXEC} : 0};
+    int fd = -1;
+    do {
+      fd = ioctl(listener_, SECCOMP_IOCTL_NOTIF_ADDFD, &transfer);
+    } while (fd < 0 && errno == EINTR);
+    response.error = fd < 0 ? -errno : 0;
+    response.val = std::max(fd, 0);
+    // Our copy goes before the caller runs on. Otherwise it could keep a lock held, or make an exec fail with ETXTBSY.
+    reply.file.reset();
+  }
+  while (ioctl(listener_, SECCOMP_IOCTL_NOTIF_SEND, &response) < 0 && errno == EINTR) {
+  }
+}
+
+}  // namespace policyc

@@ -1,0 +1,108 @@
+#include "runtime/supervisor/guard.h"
+
+#include <chrono>
+
+#include "base/paths.h"
+
+namespace policyc {
+namespace {
+
+constexpr std::string_view kDeletedSuffix = " (deleted)";
+
+/// The devices, and any terminal or /dev/shm file that the command was handed, are the host's under the same names.
+bool belongs_to_sandbox_dev(const struct stat& file) {
+  struct stat own {};
+  return (stat("/dev/shm", &own) == 0 && own.st_dev == file.st_dev) ||
+         (stat("/dev/pts", &own) == 0 && own.st_dev == file.st_dev);
+}
+
+}  // namespace
+
+Guard::Guard(const Policy& policy, const Plan& plan, DenialSink report)
+    : policy_(policy), plan_(plan), report_(std::move(report)), first_umask_(umask(0)) {
+  umask(first_umask_);
+}
+
+void Guard::note_granted_folder(const std::string& path, int fd) {
+  struct stat status {};
+  if (fstat(fd, &status) == 0) granted_folders_[path] = id_of(status);
+}
+
+void Guard::note_granted_file(int fd) {
+  struct stat status {};
+  if (fstat(fd, &status) == 0) granted_files_.insert(id_of(status));
+}
+
+bool Guard::is_granted(std::string_view folder) const {
+  for (; folder.size() > 1; folder = parent_of(folder)) {
+    const auto granted = granted_folders_.find(folder);
+    if (granted == granted_folders_.end()) continue;
+    // A grant stays with the inode, so a folder that was removed and made again has none.
+    struct stat now {};
+    if (lstat(granted->first.c_str(), &now) == 0 && id_of(now) == granted->second) return true;
+  }
+  return false;
+}
+
+Verdict Guard::judge(const PinnedFile& file) const {
+  const std::string& path = file.path;
+  const bool is_nameless = file.status.st_nlink == 0 && path.ends_with(kDeletedSuffix);
+  if (is_nameless || path.starts_with("pipe:") || path.starts_with("socket:")) return {Decision::kAllow};
+  if (!path.starts_with('/')) return {Decision::kDeny, "a kernel object that others share", std::string(kBuiltIn)};
+
+  const auto write = [&](std::string_view name) {
+    return S_ISDIR(file.status.st_mode) ? files().write_folder(name) : files().write(name);
+  };
+  Verdict verdict = write(path);
+  // The suffix may be the kernel's or part of the name, so both readings must pass.
+  if (verdict.allowed() && path.ends_with(kDeletedSuffix)) {
+    verdict = write(std::string_view(path).substr(0, path.size() - kDeletedSuffix.size()));
+  }
+  if (verdict.allowed() && is_within(path, "/dev") && !is_within(path, policy_.places.workspace) &&
+      !belongs_to_sandbox_dev(file.status)) {
+    return {Decision::kDeny, "it belongs to the host's /dev", std::string(kBuiltIn)};
+  }
+  return verdict;
+}
+
+Reply Guard::deny(DenialKind kind, const std::string& target, const Verdict& verdict, int error) const {
+  report_({kind, target, verdict.rule, verdict.source, verdict.remedy});
+  return Reply::failure(error);
+}
+
+Reply Guard::deny_write(const std::string& path, const Verdict& verdict) const {
+  // Python tries to cache every module that it imports, and carries on without.
+  const bool is_noise = path.find("/__pycache__") != std::string::npos && !is_within(path, policy_.places.workspace);
+  return is_noise ? Reply::failure(EACCES) : deny(DenialKind::kWrite, path, verdict);
+}
+
+void Guard::explain_failure(const Call& call, const NamedPath& path, int error) const {
+  if (error != EACCES) return;
+  const std::string target = describe_path(call, path);
+  if (!files().read(target).allowed()) deny_write(target, files().write(target));
+}
+
+void Guard::note_umask(mode_t mask) {
+  if (mask != first_umask_ || umask_changes_ != 0) ++umask_changes_;
+}
+
+void Guard::adopt_umask(const Call& call) const {
+  const uint64_t changes = umask_changes_;
+  if (changes == 0) return;
+
+  // Reading the caller's status costs as much as the rest of a call, so the last answer is kept, for less time than a
+  // thread id takes to come round again. With several threads, another's umask call could be noted but not yet made.
+  using Clock = std::chrono::steady_clock;
+  thread_local struct {
+    pid_t thread = 0;
+    uint64_t changes = 0;
+    Clock::time_point expires;
+  } last;
+  const Clock::time_point now = Clock::now();
+  if (last.thread == call.thread() && last.changes == changes && now < last.expires) return;
+  const std::string status = call.status();
+  umask(status.empty() ? first_umask_ : static_cast<mode_t>(status_number(status, "Umask", 8)));
+  last = {status_number(status, "Threads", 10) == 1 ? call.thread() : 0, changes, now + std::chrono::milliseconds(100)};
+}
+
+}  // namespace policyc

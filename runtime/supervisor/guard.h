@@ -1,0 +1,63 @@
+// What the supervisor's handlers share: the policy, what Landlock has granted, and where denials go.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <set>
+#include <string>
+
+#include "compiler/policy/policy.h"
+#include "compiler/targets/plan.h"
+#include "runtime/supervisor/pin.h"
+#include "state/denial.h"
+
+namespace policyc {
+
+using FileId = std::pair<dev_t, ino_t>;
+
+inline FileId id_of(const struct stat& status) { return {status.st_dev, status.st_ino}; }
+
+class Guard {
+ public:
+  Guard(const Policy& policy, const Plan& plan, DenialSink report);
+
+  const Policy& policy() const { return policy_; }
+  const FilePolicy& files() const { return policy_.files; }
+  const Plan& plan() const { return plan_; }
+
+  /// These two record the command's Landlock rules, before it starts.
+  void note_granted_folder(const std::string& path, int fd);
+  void note_granted_file(int fd);
+  /// Whether the kernel itself would let the command write in `folder`. A wrong answer costs an error, never safety.
+  bool is_granted(std::string_view folder) const;
+  bool is_granted(const struct stat& file) const { return granted_files_.contains(id_of(file)); }
+
+  /// Whether a file that is held by descriptor may be changed.
+  Verdict judge(const PinnedFile& file) const;
+
+  /// Reports a denial, and gives the failure to answer with.
+  Reply deny(DenialKind kind, const std::string& target, const Verdict& verdict, int error = EACCES) const;
+  Reply deny_write(const std::string& path, const Verdict& verdict) const;
+  /// Names the rule, if there is one, behind a path that could not be resolved because a mask is in the way.
+  void explain_failure(const Call& call, const NamedPath& path, int error) const;
+
+  void note_umask(mode_t mask);
+  /// Gives this thread the caller's umask, so that the kernel treats modes and default ACLs as it would for the caller.
+  void adopt_umask(const Call& call) const;
+
+  /// Held while a rename is judged and performed.
+  std::mutex& rename_lock() { return rename_lock_; }
+
+ private:
+  const Policy& policy_;
+  const Plan& plan_;
+  DenialSink report_;
+  std::map<std::string, FileId, std::less<>> granted_folders_;
+  std::set<FileId> granted_files_;
+  mode_t first_umask_;
+  std::atomic<uint64_t> umask_changes_ = 0;
+  std::mutex rename_lock_;
+};
+
+}  // namespace policyc

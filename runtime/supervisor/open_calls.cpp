@@ -1,0 +1,177 @@
+#include "runtime/supervisor/open_calls.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/files.h"
+#include "base/paths.h"
+#include "base/text.h"
+
+namespace policyc {
+namespace {
+
+/// open() ignores any other bit, and openat2() refuses it.
+constexpr int kKnownOpenFlags = O_ACCMODE | O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC | O_APPEND | O_NONBLOCK | O_SYNC |
+                                O_ASYNC | O_DIRECT | O_NOFOLLOW | O_NOATIME | O_CLOEXEC | O_TMPFILE;
+
+/// The files of its own processes that a debugger, a browser or a threading library writes to.
+bool is_writable_process_file(std::string_view path) {
+  constexpr std::array<std::string_view, 5> kNames = {"mem", "comm", "oom_score_adj", "coredump_filter", "clear_refs"};
+  const std::vector<std::string_view> parts = split(path, '/');
+  if (parts.size() != 3 && (parts.size() != 5 || parts[2] != "task")) return false;
+  if (parts[1].find_first_not_of("0123456789") != std::string_view::npos) return false;
+  const bool is_supervisor = access(cat("/proc/self/task/", parts[1]).c_str(), F_OK) == 0 || errno != ENOENT;
+  return !is_supervisor && std::ranges::count(kNames, parts.back()) > 0;
+}
+
+class Opening {
+ public:
+  Opening(Guard& guard, const Call& call, NamedPath path, int flags, mode_t mode)
+      : guard_(guard), call_(call), path_(std::move(path)), flags_(flags & kKnownOpenFlags), mode_(mode & 07777) {}
+
+  Reply run() const {
+    if (has(O_TMPFILE)) return open_unnamed();
+    if (!has(O_CREAT) && !changes_existing()) return trace_read();
+    Result<PinnedEntry> entry = pin_entry(call_, path_);
+    const bool follows = !has(O_NOFOLLOW) && !has(O_CREAT | O_EXCL);
+    if (entry && entry->status && S_ISLNK(entry->status->st_mode) && follows) {
+      const Result<PinnedFile> file = pin_file(call_, path_, true);
+      if (file) return open_through_link(*file);
+      if (file.error() != ENOENT || path_.resolve != 0) return unresolved(file.error());
+      // The link dangles, and O_CREAT makes its target. The walk above has shown that the chain ends.
+      for (int hop = 0; hop < 40 && entry && entry->status && S_ISLNK(entry->status->st_mode); ++hop) {
+        entry = pin_link_target(call_, *entry);
+      }
+    }
+    return entry ? open_entry(*entry) : unresolved(entry.error());
+  }
+
+ private:
+  bool has(int flags) const { return (flags_ & flags) == flags; }
+  bool changes_existing() const { return (flags_ & O_ACCMODE) != O_RDONLY || has(O_TRUNC); }
+
+  /// Before ABI 3, Landlock takes a truncating open for a read unless it also asks to write.
+  bool landlock_covers_it() const {
+    const int access = flags_ & O_ACCMODE;
+    return guard_.plan().host.landlock_covers_truncation() || !has(O_TRUNC) || access == O_WRONLY || access == O_RDWR;
+  }
+
+  /// For an open that will fail or change nothing. The kernel knows best which.
+  Reply leave_to_kernel(int otherwise) const {
+    return landlock_covers_it() ? Reply::leave_to_landlock() : Reply::failure(otherwise);
+  }
+
+  Reply unresolved(int error) const {
+    guard_.explain_failure(call_, path_, error);
+    return leave_to_kernel(error);
+  }
+
+  Reply trace_read() const {
+    const std::string target = describe_path(call_, path_);
+    const Verdict verdict = guard_.files().read(target);
+    struct stat status {};
+    const bool is_absent = !verdict.allowed() && lstat(target.c_str(), &status) < 0 && errno == ENOENT;
+    if (!verdict.allowed() && !is_absent) guard_.deny(DenialKind::kRead, target, verdict);
+    return Reply::leave_to_landlock();
+  }
+
+  Reply open_entry(const PinnedEntry& entry) const {
+    if (entry.trailing_slash) return leave_to_kernel(EISDIR);
+    if (!entry.status && !has(O_CREAT)) return Reply::failure(ENOENT);
+    if (entry.status) {
+      if (has(O_CREAT | O_EXCL)) return Reply::failure(EEXIST);
+      if (S_ISDIR(entry.status->st_mode) || has(O_DIRECTORY)) return leave_to_kernel(EISDIR);
+      if (S_ISLNK(entry.status->st_mode)) return Reply::failure(ELOOP);
+      if (!changes_existing()) return Reply::leave_to_landlock();
+    }
+    if (!may_be_process_file(entry.path)) {
+      const Verdict verdict = guard_.files().write(entry.path);
+      if (!verdict.allowed()) return guard_.deny_write(entry.path, verdict);
+      const bool is_device = entry.status && S_ISCHR(entry.status->st_mode);
+      if (is_device) return leave_to_kernel(EACCES);  // /dev/tty means the terminal of whoever opens it.
+      if (landlock_covers_it() && guard_.is_granted(parent_of(entry.path))) return Reply::leave_to_landlock();
+    }
+    if (!entry.status) guard_.adopt_umask(call_);
+    return perform(entry.status && S_ISFIFO(entry.status->st_mode), [&] {
+      return open_without_links(entry.parent.get(), entry.name, flags_ | O_NOCTTY, has(O_CREAT) ? mode_ : 0).release();
+    });
+  }
+
+  Reply open_through_link(const PinnedFile& file) const {
+    const mode_t type = file.status.st_mode & S_IFMT;
+    if (!changes_existing() || type == S_IFDIR || type == S_IFLNK) return leave_to_kernel(EISDIR);
+    if (guard_.is_granted(file.status) || !file.path.starts_with('/')) return leave_to_kernel(EACCES);
+    const Verdict verdict = type == S_IFCHR ? guard_.files().write(file.path) : guard_.judge(file);
+    if (!verdict.allowed()) return guard_.deny_write(file.path, verdict);
+    // A file with no name passes the judge wherever it was. If that was not a writable place, it is Landlock's to
+    // refuse.
+    if (type == S_IFCHR || !guard_.files().write(file.path).allowed()) return leave_to_kernel(EACCES);
+    if (landlock_covers_it() && guard_.is_granted(parent_of(file.path))) return Reply::leave_to_landlock();
+    const int flags = (flags_ & ~O_CREAT) | O_NOCTTY | O_CLOEXEC;
+    return perform(type == S_IFIFO, [&] { return open(path_through(file.handle).c_str(), flags); });
+  }
+
+  Reply open_unnamed() const {
+    const Result<PinnedFile> folder = pin_file(call_, path_, !has(O_NOFOLLOW));
+    if (!folder) return unresolved(folder.error());
+    if (!S_ISDIR(folder->status.st_mode) || path_.text.empty()) return leave_to_kernel(ENOTDIR);
+    // Programs that are refused go on to try a named file, and that denial says more.
+    if (!guard_.files().write_folder(folder->path).allowed()) return Reply::failure(EOPNOTSUPP);
+    if (landlock_covers_it() && guard_.is_granted(folder->path)) return Reply::leave_to_landlock();
+    guard_.adopt_umask(call_);
+    return perform(false, [&] { return openat(folder->handle.get(), ".", flags_ | O_CLOEXEC, mode_); });
+  }
+
+  static bool may_be_process_file(const std::string& path) {
+    return path.starts_with("/proc/") && is_writable_process_file(path);
+  }
+
+  Reply perform(bool may_block, const std::function<long()>& open_it) const {
+    if (!call_.is_waiting()) return Reply::failure(ESRCH);
+    return Reply::opened(UniqueFd(may_block ? call_.wait_for(open_it) : open_it()), has(O_CLOEXEC));
+  }
+
+  Guard& guard_;
+  const Call& call_;
+  NamedPath path_;
+  int flags_;
+  mode_t mode_;
+};
+
+}  // namespace
+
+Reply handle_open(Guard& guard, const Call& call, int folder, uint64_t path, int flags, mode_t mode) {
+  if ((flags & O_PATH) != 0) return Reply::leave_to_landlock();  // The kernel ignores the other flags.
+  Result<NamedPath> named = read_path(call, folder, path);
+  if (!named) return Reply::failure(named.error());
+  return Opening(guard, call, std::move(*named), flags, mode).run();
+}
+
+Reply handle_openat2(Guard& guard, const Call& call) {
+  // Its flags are in memory, where they could turn into a truncating read. Callers fall back to openat.
+  if (!guard.plan().host.landlock_covers_truncation()) return Reply::failure(ENOSYS);
+  const Result<open_how> how = call.read<open_how>(call.arg(2));
+  Result<NamedPath> named = read_path(call, call.int_arg(0), call.arg(1));
+  if (!how || !named || call.arg(3) < sizeof(open_how) || (how->flags & O_PATH) != 0) return Reply::leave_to_landlock();
+  named->resolve = how->resolve & ~uint64_t{RESOLVE_CACHED};
+  return Opening(guard, call, std::move(*named), static_cast<int>(how->flags), static_cast<mode_t>(how->mode)).run();
+}
+
+Reply handle_truncate(Guard& guard, const Call& call) {
+  const Result<NamedPath> named = read_path(call, AT_FDCWD, call.arg(0));
+  if (!named || named->text.empty()) return Reply::failure(named ? ENOENT : named.error());
+  const Result<PinnedFile> file = pin_file(call, *named, true);
+  if (!file) {
+    guard.explain_failure(call, *named, file.error());
+    return Reply::failure(file.error());
+  }
+  if (!S_ISREG(file->status.st_mode)) return Reply::failure(S_ISDIR(file->status.st_mode) ? EISDIR : EINVAL);
+  if (const Verdict verdict = guard.judge(*file); !verdict.allowed()) return guard.deny_write(file->path, verdict);
+  if (!call.is_waiting()) return Reply::failure(ESRCH);
+  return Reply::outcome(truncate(path_through(file->handle).c_str(), static_cast<off_t>(call.arg(1))));
+}
+
+}  // namespace policyc

@@ -1,0 +1,72 @@
+#include "runtime/supervisor/socket_calls.h"
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include "runtime/sandbox/network.h"
+#include "runtime/supervisor/redirect.h"
+
+namespace policyc {
+namespace {
+
+Result<std::string> read_socket_address(const Call& call) {
+  const auto size = static_cast<uint32_t>(call.arg(2));
+  if (size > sizeof(sockaddr_storage)) return Errno{EINVAL};
+  return call.read_bytes(call.arg(1), size);
+}
+
+}  // namespace
+
+Reply SocketCalls::connect(const Call& call) {
+  const Result<UniqueFd> socket = call.borrow(call.int_arg(0));
+  if (!socket) return Reply::failure(socket.error());
+  const int family = socket_option(socket->get(), SO_DOMAIN);
+  if (family < 0) return Reply::failure(errno);
+  const Result<std::string> address = read_socket_address(call);
+  if (!address) return Reply::failure(address.error());
+  if (!call.is_waiting()) return Reply::failure(ESRCH);
+
+  if (const auto path = family == AF_UNIX ? unix_socket_path(*address) : std::nullopt) {
+    return unix_.connect(call, socket->get(), *path);
+  }
+  // Any other address means something only within a network namespace.
+  if (network_cookie(socket->get()) != network_cookie_) {
+    return guard_.deny(DenialKind::kSocket, "an inherited socket",
+                       {Decision::kDeny, "it belongs to the host's network", std::string(kBuiltIn)});
+  }
+  if (family == AF_INET || family == AF_INET6) return connect_ip(call, socket->get(), *address);
+  return Reply::outcome(connect_for(call, socket->get(), *address));
+}
+
+Reply SocketCalls::connect_ip(const Call& call, int socket, const std::string& address) const {
+  const std::optional<Destination> destination = parse_destination(socket, address);
+  if (!destination) return Reply::outcome(connect_for(call, socket, address));
+
+  if (socket_option(socket, SO_TYPE) != SOCK_STREAM) {
+    const Reply reply = Reply::outcome(connect_for(call, socket, address));
+    if (reply.error != ENETUNREACH || destination->is_stand_in() || destination->port == 0)
+      return Reply::failure(reply.error);
+    return guard_.deny(DenialKind::kNetwork, destination->str(),
+                       {Decision::kDeny, "only TCP can leave the sandbox", std::string(kBuiltIn)}, ENETUNREACH);
+  }
+  if (!is_unconnected(socket)) return Reply::outcome(connect_for(call, socket, address));
+  if (!destination->is_loopback()) return Reply::failure(redirect(call, socket, *destination, proxy_port_));
+
+  // The sandbox's own servers come first, then the host's listed ports.
+  const int error = connect_for(call, socket, address) < 0 ? errno : 0;
+  if (error != ECONNREFUSED && !(error == EINPROGRESS && was_refused_at_once(socket))) return Reply::failure(error);
+  const int redirect_error = redirect(call, socket, *destination, proxy_port_);
+  if (redirect_error != ECONNREFUSED) return Reply::failure(redirect_error);
+  return Reply::outcome(connect_for(call, socket, address));  // The kernel's own way of saying so.
+}
+
+Reply SocketCalls::bind(const Call& call) {
+  const Result<std::string> address = read_socket_address(call);
+  const std::optional<std::string> path = address ? unix_socket_path(*address) : std::nullopt;
+  if (!path) return Reply::leave_to_landlock();
+  const Result<UniqueFd> socket = call.borrow(call.int_arg(0));
+  if (!socket || socket_option(socket->get(), SO_DOMAIN) != AF_UNIX) return Reply::leave_to_landlock();
+  return unix_.bind(call, socket->get(), *path);
+}
+
+}  // namespace policyc

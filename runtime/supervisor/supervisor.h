@@ -1,0 +1,23 @@
+// Answers the system calls that the seccomp filter passes on. The kernel denies; the supervisor only grants what the
+// policy allows and Landlock cannot express, or explains a refusal.
+#pragma once
+
+#include "runtime/supervisor/guard.h"
+#include "runtime/supervisor/socket_calls.h"
+
+namespace policyc {
+
+class Supervisor {
+ public:
+  Supervisor(Guard& guard, uint16_t proxy_port, uint64_t network_cookie)
+      : guard_(guard), sockets_(guard, proxy_port, network_cookie) {}
+
+  /// Safe to call from several threads.
+  Reply handle(const Call& call);
+
+ private:
+  Guard& guard_;
+  SocketCalls sockets_;
+};
+
+}  // namespace policyc

@@ -1,0 +1,103 @@
+#include "runtime/supervisor/unix_sockets.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <algorithm>
+#include <array>
+#include <thread>
+
+#include "base/paths.h"
+#include "runtime/sandbox/landlock.h"
+#include "runtime/supervisor/redirect.h"
+
+namespace policyc {
+namespace {
+
+/// The C library tries these for every name or user that it looks up, and manages without.
+bool is_lookup_service(std::string_view path) {
+  constexpr std::array<std::string_view, 6> kFolders = {"/run/nscd",           "/run/systemd/resolve",
+                                                        "/run/systemd/userdb", "/run/avahi-daemon",
+                                                        "/var/lib/sss/pipes",  "/run/systemd/machine"};
+  return std::ranges::any_of(kFolders, [&](std::string_view folder) { return is_within(path, folder); });
+}
+
+std::string unix_address(const std::string& path) {
+  const sa_family_t family = AF_UNIX;
+  return std::string(reinterpret_cast<const char*>(&family), sizeof family) + path;
+}
+
+/// A socket reports the very text that it was bound with, and programs pass that on, so the caller's spelling is best.
+/// But the kernel walks it afresh. That is safe if it cannot lead anywhere else, or if all beneath the folder is
+/// allowed.
+bool can_keep_spelling(const FilePolicy& files, const std::string& spelling, const std::string& working_folder,
+                       const PinnedEntry& entry) {
+  if (spelling.starts_with("/proc/") || spelling.starts_with("/dev/fd/")) return false;
+  const std::string_view parent = parent_of(entry.path);
+  if (files.reach(parent) == FilePolicy::Reach::kClear) return true;
+  const bool is_direct =
+      spelling.find("..") == std::string::npos && clean_path(join_path(working_folder, spelling)) == entry.path;
+  return is_direct && !files.move_from(parent, FileType::kFolder).allowed();
+}
+
+/// Binds from a short-lived thread, which has its own working folder and can make a socket only beneath `parent`.
+int bind_beneath(const UniqueFd& parent, int socket, const UniqueFd& working_folder, const std::string& spelling) {
+  const LandlockDomain only_here({.handled = landlock::kMakeSock});
+  only_here.grant(parent.get(), landlock::kMakeSock);
+  const std::string address = unix_address(spelling);
+  int error = 0;
+  std::thread([&] {
+    const bool bound = unshare(CLONE_FS) == 0 && fchdir(working_folder.get()) == 0 && only_here.enter() &&
+                       bind(socket, reinterpret_cast<const sockaddr*>(address.data()), address.size()) == 0;
+    error = bound ? 0 : errno;
+  }).join();
+  return error;
+}
+
+}  // namespace
+
+std::optional<std::string> unix_socket_path(const std::string& address) {
+  const std::string family = unix_address("");
+  if (!address.starts_with(family) || address.size() > sizeof(sockaddr_un)) return std::nullopt;
+  const std::string path = address.c_str() + family.size();
+  if (path.empty()) return std::nullopt;
+  return path;
+}
+
+Reply UnixSockets::connect(const Call& call, int socket, const std::string& path) {
+  const Result<PinnedFile> file = pin_file(call, {AT_FDCWD, path}, true);
+  if (!file) return Reply::failure(file.error());
+  if (!S_ISSOCK(file->status.st_mode)) return Reply::failure(ECONNREFUSED);
+  const Result<FileIdentity> identity = identify(file->handle.get(), "");
+  if (const std::lock_guard lock(lock_); !identity || !own_.contains(*identity)) {
+    if (is_lookup_service(file->path)) return Reply::failure(ENOENT);
+    return guard_.deny(DenialKind::kSocket, file->path,
+                       {Decision::kDeny, "the socket belongs to a process outside the sandbox", std::string(kBuiltIn)});
+  }
+  return Reply::outcome(connect_for(call, socket, unix_address(path_through(file->handle))));
+}
+
+Reply UnixSockets::bind(const Call& call, int socket, const std::string& path) {
+  const Result<PinnedFile> working_folder = pin_file(call, {AT_FDCWD, ""}, true);
+  const Result<PinnedEntry> entry = pin_entry(call, {AT_FDCWD, path});
+  if (!working_folder || !entry || entry->trailing_slash) return Reply::leave_to_landlock();
+  if (entry->status) return Reply::failure(EADDRINUSE);
+  const Verdict verdict = guard_.files().write(entry->path);
+  if (!verdict.allowed()) return guard_.deny_write(entry->path, verdict);
+  if (!call.is_waiting()) return Reply::failure(ESRCH);
+
+  guard_.adopt_umask(call);
+  const std::lock_guard lock(lock_);
+  const int64_t before = file_clock_now();
+  const int error = can_keep_spelling(guard_.files(), path, working_folder->path, *entry)
+                        ? bind_beneath(entry->parent, socket, working_folder->handle, path)
+                        : bind_beneath(entry->parent, socket, entry->parent, entry->name);
+  // An older socket at the name is one of the host's, which the command has just moved there.
+  const Result<FileIdentity> made = identify(entry->parent.get(), entry->name);
+  if (error == 0 && made && (made->born == 0 || made->born >= before)) own_.insert(*made);
+  return Reply::failure(error);
+}
+
+}  // namespace policyc
