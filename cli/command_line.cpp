@@ -43,6 +43,39 @@ void add_policy_flags(CLI::App& app, PolicyOptions& options) {
   add_repeatable(app, "--allow-host", "HOST", options.allow_host, "Make HOST[:PORT] reachable");
 }
 
+const char* script_shell() {
+  for (const char* bash : {"/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash", "/run/current-system/sw/bin/bash"}) {
+    if (access(bash, X_OK) == 0) return bash;
+  }
+  return "/bin/sh";
+}
+
+int start_run(CLI::App& app, Words words) {
+  RunOptions options;
+  std::string script;
+  add_policy_flags(app, options.policy);
+  add_value(app, "--engine", "NAME", options.engine, "How to enforce the policy: auto or full");
+  add_value(app, "--report", "FILE", options.report_file, "Write the denials there as JSON lines");
+  app.add_flag("--trace", options.trace, "Also name every denied read (slower)");
+  const CLI::Option* given = app.add_option("-c", script, "Run a script with bash, or sh if there is no bash");
+  app.get_option("-c")->type_name("SCRIPT");
+
+  // The command's own words never meet the parser.
+  const auto separator = std::ranges::find(words, "--");
+  if (separator != words.end()) options.command.assign(separator + 1, words.end());
+  words.erase(separator, words.end());
+  app.prefix_command();
+  parse_words(app, std::move(words));
+  if (const Words extra = app.remaining(); !extra.empty()) {
+    const std::string word = in_quotes(extra.front());
+    throw CLI::ValidationError(extra.front().starts_with('-') ? "unknown flag " + word
+                                                              : "put -- before the command " + word);
+  }
+  if (options.command.empty() == given->empty()) throw CLI::ValidationError("give either -- COMMAND... or -c SCRIPT");
+  if (!given->empty()) options.command = {script_shell(), "-c", "--", script};
+  return run_command(options);
+}
+
 int start_explain(CLI::App& app, Words words) {
   ExplainOptions options;
   app.add_option("question", options.question)
@@ -75,6 +108,16 @@ int start_trust(CLI::App& app, Words words) {
   return trust_command(options);
 }
 
+int start_compile(CLI::App& app, Words words) {
+  CompileOptions options;
+  add_value(app, "--target", "NAME", options.target, "plan, landlock, seccomp (raw BPF) or proxy")->required();
+  add_value(app, "--arch", "NAME", options.architecture, "x86-64 or arm64. Default: this machine's");
+  add_value(app, "-o,--output", "FILE", options.output_file, "Default: standard output");
+  add_policy_flags(app, options.policy);
+  parse_words(app, std::move(words));
+  return compile_command(options);
+}
+
 struct Subcommand {
   std::string_view name;
   int (*start)(CLI::App& app, Words words);
@@ -83,12 +126,16 @@ struct Subcommand {
 };
 
 constexpr Subcommand kSubcommands[] = {
+    {"run", start_run, "Run a command, and all that it starts, inside the sandbox",
+     "  policyc run -- make test\n  policyc run --allow-host example.com -c 'curl -sS https://example.com | wc -c'"},
     {"explain", start_explain, "Say whether a path or host is allowed, and by which rule",
      "  policyc explain read ~/.ssh/id_ed25519\n  policyc explain --json host example.com:443"},
     {"check", start_check, "Report every error in policy files; exit 1 if there is one",
      "  policyc check\n  policyc check --format json team.toml"},
     {"trust", start_trust, "Accept the grants of the workspace's policy as it is now",
      "  policyc trust\n  policyc trust --revoke"},
+    {"compile", start_compile, "Print what the policy compiles to",
+     "  policyc compile --target plan\n  policyc compile --target seccomp --arch arm64 -o filter.bpf"},
 };
 
 std::string overview_text() {
