@@ -39,7 +39,7 @@ void describe_entries(const std::string& top, const std::string& folder, TreeDet
 }  // namespace
 
 void install_test_program(const World& world, const std::string& name) {
-  std::filesystem::copy_file(build_path(cat("tests/", name)), world.path(cat("bin/", name)));
+  std::filesystem::copy_file(build_path(name), world.path(cat("bin/", name)));
 }
 
 Lines bare_calls(const Lines& calls) {
