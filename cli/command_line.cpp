@@ -118,6 +118,13 @@ int start_compile(CLI::App& app, Words words) {
   return compile_command(options);
 }
 
+int start_doctor(CLI::App& app, Words words) {
+  DoctorOptions options;
+  app.add_flag("--json", options.json, "Answer with one JSON object");
+  parse_words(app, std::move(words));
+  return doctor_command(options);
+}
+
 struct Subcommand {
   std::string_view name;
   int (*start)(CLI::App& app, Words words);
@@ -134,6 +141,7 @@ constexpr Subcommand kSubcommands[] = {
      "  policyc check\n  policyc check --format json team.toml"},
     {"trust", start_trust, "Accept the grants of the workspace's policy as it is now",
      "  policyc trust\n  policyc trust --revoke"},
+    {"doctor", start_doctor, "Show which guarantees hold on this machine", "  policyc doctor --json"},
     {"compile", start_compile, "Print what the policy compiles to",
      "  policyc compile --target plan\n  policyc compile --target seccomp --arch arm64 -o filter.bpf"},
 };

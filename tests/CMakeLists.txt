@@ -33,6 +33,7 @@ foreach(source IN LISTS program_sources)
   target_link_options(${program} PRIVATE -static -pthread)
   add_dependencies(e2e_tests ${program})
 endforeach()
+
 # These two are run by scripts/test-slow and scripts/bench, not by CTest.
 file(GLOB slow_sources CONFIGURE_DEPENDS slow/*.cpp)
 add_executable(slow_tests EXCLUDE_FROM_ALL ${slow_sources})

@@ -1,0 +1,100 @@
+// `policyc doctor`: tries the kernel's features, and says which guarantees hold on this machine.
+#include <sys/utsname.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "cli/options.h"
+#include "cli/output.h"
+#include "runtime/engines/host_probe.h"
+
+namespace policyc {
+namespace {
+
+struct Guarantee {
+  std::string_view name;
+  std::string_view promise;
+  std::string_view held_by;
+};
+
+/// Where this kernel's Landlock stops short, seccomp and the supervisor take over.
+std::vector<Guarantee> guarantees_on(const HostFacts& host) {
+  return {
+      {"writes", "only the writable folders change", "Landlock, read-only mounts"},
+      {"protected_paths", "agents' settings and git hooks cannot change",
+       host.landlock_covers_truncation() ? "Landlock, supervisor" : "Landlock, supervisor (truncation too)"},
+      {"reads", "hidden paths cannot be read", "mount namespace"},
+      {"network", "only allowed hosts are reachable", "network namespace, proxy"},
+      {"unix_sockets", "the machine's Unix sockets are out of reach",
+       host.landlock_covers_unix_sockets() ? "Landlock, supervisor" : "supervisor; Unix datagrams are refused"},
+      {"signals", "other processes cannot be signalled or traced",
+       host.landlock_scopes_signals() ? "PID namespace, Landlock" : "PID namespace, supervisor"},
+      {"lifetime", "no process outlives the run", "PID namespace"},
+      {"syscalls", "only listed system calls are available", "seccomp"},
+  };
+}
+
+struct Diagnosis {
+  std::string kernel;
+  HostFacts host;
+  std::vector<HostCheck> checks;
+
+  bool can_run() const {
+    return std::ranges::all_of(checks, [](const HostCheck& check) { return check.problem.empty(); });
+  }
+};
+
+Diagnosis diagnose_host() {
+  utsname system{};
+  must(uname(&system), "ask for the kernel's version");
+  return {cat(system.sysname, ' ', system.release, ' ', system.machine), host_facts(), check_host()};
+}
+
+std::string diagnosis_as_json(const Diagnosis& diagnosis) {
+  const bool runs = diagnosis.can_run();
+  std::vector<std::string> checks;
+  checks.reserve(diagnosis.checks.size());
+  for (const HostCheck& check : diagnosis.checks) {
+    const std::string failure =
+        cat(R"(false, "problem": )", in_quotes(check.problem), R"(, "fix": )", in_quotes(check.fix));
+    checks.push_back(
+        cat(R"({"feature": )", in_quotes(check.feature), R"(, "ok": )", check.problem.empty() ? "true" : failure, '}'));
+  }
+  std::vector<std::string> guarantees;
+  for (const Guarantee& guarantee : guarantees_on(diagnosis.host)) {
+    guarantees.push_back(cat(R"({"name": )", in_quotes(guarantee.name), R"(, "promise": )",
+                             in_quotes(guarantee.promise), R"(, "holds": )",
+                             runs ? cat(R"(true, "by": )", in_quotes(guarantee.held_by)) : "false", '}'));
+  }
+  return cat(R"({"version": 1, "kernel": )", in_quotes(diagnosis.kernel), R"(, "landlock_abi": )",
+             diagnosis.host.landlock_abi, R"(, "engine": )", runs ? R"("full")" : "null", R"(, "checks": [)",
+             join(checks, ", "), R"(], "guarantees": [)", join(guarantees, ", "), "]}\n");
+}
+
+std::string diagnosis_as_text(const Diagnosis& diagnosis) {
+  const bool runs = diagnosis.can_run();
+  const int abi = diagnosis.host.landlock_abi;
+  std::string text = cat("Kernel:   ", printable(diagnosis.kernel), "\nLandlock: ", abi > 0 ? cat("ABI ", abi) : "none",
+                         "\nEngine:   ", runs ? "full" : "none, so `policyc run` refuses to start", "\n\nFeatures:\n");
+  for (const HostCheck& check : diagnosis.checks) {
+    text += check.problem.empty() ? cat("  ok       ", check.feature, '\n')
+                                  : cat("  missing  ", check.feature, ": ", check.problem, '\n');
+    if (!check.problem.empty() && !check.fix.empty()) text += cat("           to fix it: ", check.fix, '\n');
+  }
+  text += "\nGuarantees:\n";
+  for (const Guarantee& guarantee : guarantees_on(diagnosis.host)) {
+    text += runs ? cat("  holds    ", guarantee.promise, " (", guarantee.held_by, ")\n")
+                 : cat("  no       ", guarantee.promise, '\n');
+  }
+  return text;
+}
+
+}  // namespace
+
+int doctor_command(const DoctorOptions& options) {
+  const Diagnosis diagnosis = diagnose_host();
+  print(options.json ? diagnosis_as_json(diagnosis) : diagnosis_as_text(diagnosis));
+  return diagnosis.can_run() ? 0 : 1;
+}
+
+}  // namespace policyc
