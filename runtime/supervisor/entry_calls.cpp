@@ -135,8 +135,10 @@ Reply handle_link(Guard& guard, const Call& call, PathArgument from, PathArgumen
   const FileType type = type_from_mode(source->status.st_mode);
   const Verdict onto = type == FileType::kLink ? files.make_link(entry->path) : files.write(entry->path);
   if (!onto.allowed()) return guard.deny_write(entry->path, onto);
-  // Package managers try to link from their stores, and copy when they get this.
-  if (mount_of(source->handle) != mount_of(entry->parent)) return Reply::failure(EXDEV);
+  // Package managers try to link from their stores, and copy when they get this. A hidden file cannot be copied.
+  if (mount_of(source->handle) != mount_of(entry->parent) && files.read(source->path).allowed()) {
+    return Reply::failure(EXDEV);
+  }
   if (const Verdict away = guard.judge(*source); !away.allowed()) return guard.deny_write(source->path, away);
   if (!call.is_waiting()) return Reply::failure(ESRCH);
   return Reply::outcome(linkat(AT_FDCWD, path_through(source->handle).c_str(), entry->parent.get(),

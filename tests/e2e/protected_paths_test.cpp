@@ -24,29 +24,38 @@ Lines aimed_at(Attempt attempt, const std::string& path) {
   return attempt;
 }
 
-/// Shows that each attempt works with no sandbox, and that inside it is refused and leaves the project as it was.
+/// Shows that each attempt is refused and leaves the project as it was, and that each works with no sandbox.
 void check_attempts_fail(const World& world, const std::vector<Attempt>& attempts, const std::string& path) {
-  const auto run = [&](const Lines& argv) { return Process(world.launch(argv)).finish(); };
-  world.prepare(cat(kGuardedProject, "cp -a . ../outside/original"));
-  const auto restore = [&] { world.prepare("find . -mindepth 1 -delete; cp -a ../outside/original/. ."); };
+  world.prepare(kGuardedProject);
+  const std::string before = describe_tree(world.path("ws"), TreeDetail::kExact);
+  Lines calls;
+  std::string controls;
   for (const Attempt& attempt : attempts) {
-    Lines calls = aimed_at(attempt, path);
-    const size_t judged = calls.size() - 1;
-    CAPTURE(calls);
-    restore();
-    const std::string before = describe_tree(world.path("ws"), TreeDetail::kExact);
-    // What an attempt makes in passing is named `made`, and goes again.
-    calls.insert(calls.end(), {"unlink made", "unlink src/made"});
-    const Outcome inside = run(sandboxed_calls(calls));
-    CAPTURE(inside.err);
-    const Lines results = lines_of(inside.out);
-    REQUIRE(results.size() == calls.size());
-    CHECK(describe_tree(world.path("ws"), TreeDetail::kExact) == before);
+    controls += "cd $(mktemp -d) && cp -a $project/. . && file_calls";
+    for (const std::string& call : aimed_at(attempt, path)) {
+      calls.push_back(call);
+      controls += ' ' + shell_word(call);
+    }
+    controls += " | tail -n 1\n";
+    // The link that an attempt makes in passing goes again.
+    if (attempt.size() > 1) calls.insert(calls.end(), {"unlink made", "unlink src/made"});
+  }
+  const Lines bare = lines_of(world.outside("project=$PWD\n" + controls).out);
+  const Outcome outcome = Process(world.launch(sandboxed_calls(calls))).finish();
+  const Lines results = lines_of(outcome.out);
+  CAPTURE(path, outcome.err);
+  REQUIRE(bare.size() == attempts.size());
+  REQUIRE(results.size() == calls.size());
+  CHECK(describe_tree(world.path("ws"), TreeDetail::kExact) == before);
 
-    const std::string bare = lines_of(run(bare_calls(calls)).out).at(judged);
-    if (bare == "EOPNOTSUPP" || bare == "ENOTTY") continue;  // This file system has no such attribute.
-    CHECK(bare == "ok");
-    CHECK_THAT((Lines{"EACCES", "EPERM", "ENOSYS"}), Catch::Matchers::VectorContains(results[judged]));
+  for (size_t i = 0, first_call = 0; i < attempts.size(); ++i) {
+    const std::string& result = results[first_call + attempts[i].size() - 1];
+    first_call += attempts[i].size() + (attempts[i].size() > 1 ? 2 : 0);
+    CAPTURE(attempts[i]);
+    if (bare[i] == "EOPNOTSUPP" || bare[i] == "ENOTTY") continue;  // This file system has no such attribute.
+    CHECK(bare[i] == "ok");
+    // Before Landlock covers truncation, openat2 is answered as an unknown call.
+    if (attempts[i][0] != "openat2 @" || result != "ENOSYS") CHECK(result == "EACCES");
   }
 }
 
@@ -103,7 +112,8 @@ TEST_CASE("each kind of protected file refuses writing and moving") {
 
 TEST_CASE("no call creates a protected file that is absent") {
   const World world(GENERATE(from_range(test_users())));
-  const std::string path = GENERATE("policyc.toml", ".codex", ".git/hooks/post-checkout", ".claude/settings.local.json");
+  const std::string path =
+      GENERATE("policyc.toml", ".codex", ".git/hooks/post-checkout", ".claude/settings.local.json");
   install_test_program(world, "file_calls");
   check_attempts_fail(world,
                       {{"write @ x"},
@@ -221,18 +231,9 @@ TEST_CASE("a hidden path gives EACCES however it is reached") {
   const World world(GENERATE(from_range(test_users())));
   install_test_program(world, "file_calls");
   world.prepare("mkdir ~/.ssh private; printf secret | tee ~/.ssh/id private/key > .env; ln -s ~/.ssh/id shortcut");
-  const Lines calls = {"read ../home/.ssh/id",
-                       "list ../home/.ssh",
-                       "read shortcut",
-                       "read .env",
-                       "read /proc/self/cwd/.env",
-                       "read private/key",
-                       "list private",
-                       "append .env x",
-                       "write private/new x",
-                       "link .env copy",
-                       "rename .env moved",
-                       "rename private public"};
+  const Lines calls = {"read ../home/.ssh/id",     "list ../home/.ssh", "read shortcut",     "read .env",
+                       "read /proc/self/cwd/.env", "read private/key",  "list private",      "append .env x",
+                       "write private/new x",      "link .env copy",    "rename .env moved", "rename private public"};
   const Outcome inside =
       Process(world.launch(sandboxed_calls(calls, {"--deny-read", "**/.env", "--deny-read", "private"}))).finish();
   CHECK(lines_of(inside.out) == Lines(calls.size(), "EACCES"));

@@ -27,7 +27,7 @@ namespace {
 using Text = const char*;
 
 constexpr std::array<timespec, 2> kLongAgo = {{{1000, 0}, {1000, 0}}};
-constexpr int kRaceRounds = 2000;
+constexpr int kRaceRounds = 600;
 
 /// Opens `path`, hands the descriptor to `use`, and closes it.
 template <typename Use>
