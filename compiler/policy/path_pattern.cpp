@@ -101,11 +101,20 @@ bool name_matches(std::string_view pattern, std::string_view name) {
   return pattern.find_first_not_of('*') == kNowhere;
 }
 
+std::string_view unseen_character(std::string_view rest, bool is_first) {
+  if (rest.starts_with(' ') && (is_first || rest.size() == 1)) return "a space at its start or end";
+  if (static_cast<unsigned char>(rest.front()) < ' ') return "a control character";
+  if (rest.starts_with("\u00A0")) return "a no-break space";
+  if (rest.starts_with("\u200B") || rest.starts_with("\uFEFF")) return "a zero-width space";
+  return {};
+}
+
 std::string escape_wildcards(std::string_view path) {
   std::string result;
-  for (const char c : path) {
-    if (c == '*' || c == '?' || c == '[' || c == '{' || c == '\\') result += '\\';
-    result += c;
+  for (; !path.empty(); path.remove_prefix(1)) {
+    const bool is_special = std::string_view("*?[{\\").find(path[0]) != kNowhere;
+    if (is_special || !unseen_character(path, result.empty()).empty()) result += '\\';
+    result += path[0];
   }
   return result;
 }

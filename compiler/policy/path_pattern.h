@@ -55,7 +55,10 @@ class PathPattern {
 /// Why `text` cannot be a path in a policy, with what to write instead; nothing if it can.
 std::optional<std::string> path_rule_problem(std::string_view text);
 
-/// `path` with its wildcard characters escaped.
+/// What is hard to see at the front of `rest`, which is the tail of a path; empty if nothing is.
+std::string_view unseen_character(std::string_view rest, bool is_first);
+
+/// `path` with a backslash before each wildcard and each character that is hard to see.
 std::string escape_wildcards(std::string_view path);
 
 /// Matches one name against `*`, `?`, `[]` and `\`, in time bounded by the product of their lengths.

@@ -9,24 +9,11 @@
 #include "compiler/policy/path_pattern.h"
 
 namespace policyc {
-namespace {
-
-/// What is hard to see at `at`; empty if nothing is.
-std::string_view unseen_character(std::string_view text, size_t at) {
-  const std::string_view rest = text.substr(at);
-  if (rest.starts_with(' ') && (at == 0 || rest.size() == 1)) return "a space at its start or end";
-  if (static_cast<unsigned char>(rest.front()) < ' ') return "a control character";
-  if (rest.starts_with("\u00A0")) return "a no-break space";
-  if (rest.starts_with("\u200B") || rest.starts_with("\uFEFF")) return "a zero-width space";
-  return {};
-}
-
-}  // namespace
 
 std::optional<std::string> written_path_problem(std::string_view text) {
   if (auto problem = path_rule_problem(text)) return problem;
   for (size_t at = 0; at < text.size(); at += text[at] == '\\' ? 2 : 1) {
-    if (const std::string_view what = unseen_character(text, at); !what.empty()) {
+    if (const std::string_view what = unseen_character(text.substr(at), at == 0); !what.empty()) {
       return cat("the path has ", what, "; retype it, or put a backslash before the character if the name has it");
     }
   }

@@ -159,6 +159,7 @@ void see_off_background_jobs(const Channel& launcher) {
     finish(launcher, W_EXITCODE(command.exec_error == ENOENT ? 127 : 126, 0));
   }
   release_inherited_files(inherited.files);
+  raise_descriptor_limit();
 
   Supervisor supervisor(guard, network.proxy_port, network.cookie);
   const int status = watch_over(command, supervisor, launcher);

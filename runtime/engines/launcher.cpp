@@ -55,6 +55,7 @@ class Launcher {
 
     const Terminal terminal;
     release_inherited_files(inherited.files);
+    raise_descriptor_limit();
     serve(near, terminal);
     waitpid(std::exchange(supervisor_, -1), nullptr, 0);  // The kernel reports it only after all the others are gone.
     proxy_.reset();

@@ -1,6 +1,7 @@
 #include "runtime/sandbox/descriptors.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -37,6 +38,13 @@ void release_inherited_files(const std::vector<InheritedFile>& files) {
   for (const InheritedFile& file : files) {
     if (file.fd != STDERR_FILENO) close(file.fd);
   }
+}
+
+void raise_descriptor_limit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) < 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 void reserve_standard_streams() {

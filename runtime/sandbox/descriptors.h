@@ -18,6 +18,9 @@ std::vector<InheritedFile> vet_inherited_files();
 /// Lets go of all but standard error, so that a pipe ends as soon as the command closes it.
 void release_inherited_files(const std::vector<InheritedFile>& files);
 
+/// Lets this process have as many descriptors as it may. Call it after the fork, so that the command keeps its limit.
+void raise_descriptor_limit();
+
 /// Holds the place of a closed standard stream, which stays closed for the command.
 void reserve_standard_streams();
 

@@ -39,6 +39,10 @@ SandboxNetwork open_sandbox_network() {
   ifreq loopback{{"lo"}, {}};
   loopback.ifr_flags = IFF_UP;
   must(ioctl(dns.get(), SIOCSIFFLAGS, &loopback), "bring up the sandbox's loopback");
+  // With no IPv4 address but 127.0.0.1, getaddrinfo takes the machine to have no IPv4 at all.
+  ifreq alias{{"lo:1"}, {}};
+  *reinterpret_cast<sockaddr_in*>(&alias.ifr_addr) = {AF_INET, 0, {htonl(INADDR_LOOPBACK + 1)}};
+  must(ioctl(dns.get(), SIOCSIFADDR, &alias), "give the sandbox an address");
   if (!bind_to(dns, loopback_address(kDnsPort))) fail_to("open the DNS stub's socket");
 
   network.sockets.stream = listen_for_proxy_clients();

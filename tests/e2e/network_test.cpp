@@ -74,7 +74,7 @@ TEST_CASE("a raw client reaches a listed port of localhost and no other") {
 TEST_CASE("a client that resolves names itself gets an address only for an allowed name") {
   const NetworkWorld world(GENERATE(from_range(test_users())));
   const Outcome outcome =
-      world.inside("getent ahosts new.allowed.test; getent ahosts unlisted.test", {"--allow-host", "*.allowed.test"});
+      world.inside("getent ahostsv4 new.allowed.test; getent ahosts unlisted.test", {"--allow-host", "*.allowed.test"});
   CHECK(outcome.out.starts_with("198.1"));
   CHECK(outcome.status != 0);
   CHECK_THAT(outcome.err, has(denied_connection("unlisted.test:")) && !has("search.test"));
