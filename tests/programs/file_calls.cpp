@@ -75,16 +75,26 @@ long set_no_dump(int fd) {
 /// harmless side of the race was ever reached.
 template <typename Swap>
 long race(Text path, const Swap& swap) {
-  std::atomic<bool> done = false;
-  std::thread other([&] {
-    for (unsigned turn = 0; !done; ++turn) swap(turn % 2 == 0);
-  });
   long result = -1;
-  for (int round = 0; round < kRaceRounds; ++round) {
+  const auto attempt = [&](int round) {
     if (put(path, O_WRONLY | O_CREAT | O_APPEND, "x") > 0) result = 0;
     chmod(path, 0777);
     if (round % 8 == 0 && truncate(path, 1) < 0) sched_yield();
-    if (round % 64 == 0) usleep(1);  // Lets the other thread run on a single core.
+  };
+  // Each side is tried once at rest, so that what happens with no sandbox does not depend on the scheduler.
+  for (const bool first : {true, false}) {
+    swap(first);
+    attempt(0);
+  }
+  std::atomic<bool> done = false;
+  std::atomic<unsigned> turn = 0;
+  std::thread other([&] {
+    while (!done) swap(turn++ % 2 == 0);
+  });
+  for (int round = 0; round < kRaceRounds; ++round) {
+    // The other thread must get its turns on a busy or single core too.
+    for (const unsigned seen = turn; round % 32 == 0 && turn == seen;) usleep(1);
+    attempt(round);
   }
   done = true;
   other.join();
