@@ -35,7 +35,7 @@ Result<std::string> Call::read_string(uint64_t address) const {
   // Most paths are short. No piece crosses into another page, which may be unmapped.
   for (size_t wanted = 256; text.size() < PATH_MAX; wanted = kSmallestPage) {
     const uint64_t next = address + text.size();
-    const Result<std::string> piece = read_bytes(next, std::min(wanted, kSmallestPage - next % kSmallestPage));
+    Result<std::string> piece = read_bytes(next, std::min(wanted, kSmallestPage - next % kSmallestPage));
     if (!piece) return piece;
     const size_t end = piece->find('\0');
     text.append(*piece, 0, end);

@@ -27,9 +27,9 @@ bool is_writable_process_file(std::string_view path) {
   return !is_supervisor && std::ranges::count(kNames, parts.back()) > 0;
 }
 
-class Opening {
+class OpenCall {
  public:
-  Opening(Guard& guard, const Call& call, NamedPath path, int flags, mode_t mode)
+  OpenCall(Guard& guard, const Call& call, NamedPath path, int flags, mode_t mode)
       : guard_(guard), call_(call), path_(std::move(path)), flags_(flags & kKnownOpenFlags), mode_(mode & 07777) {}
 
   Reply run() const {
@@ -147,7 +147,7 @@ Reply handle_open(Guard& guard, const Call& call, int folder, uint64_t path, int
   if ((flags & O_PATH) != 0) return Reply::leave_to_landlock();  // The kernel ignores the other flags.
   Result<NamedPath> named = read_path(call, folder, path);
   if (!named) return Reply::failure(named.error());
-  return Opening(guard, call, std::move(*named), flags, mode).run();
+  return OpenCall(guard, call, std::move(*named), flags, mode).run();
 }
 
 Reply handle_openat2(Guard& guard, const Call& call) {
@@ -157,7 +157,7 @@ Reply handle_openat2(Guard& guard, const Call& call) {
   Result<NamedPath> named = read_path(call, call.int_arg(0), call.arg(1));
   if (!how || !named || call.arg(3) < sizeof(open_how) || (how->flags & O_PATH) != 0) return Reply::leave_to_landlock();
   named->resolve = how->resolve & ~uint64_t{RESOLVE_CACHED};
-  return Opening(guard, call, std::move(*named), static_cast<int>(how->flags), static_cast<mode_t>(how->mode)).run();
+  return OpenCall(guard, call, std::move(*named), static_cast<int>(how->flags), static_cast<mode_t>(how->mode)).run();
 }
 
 Reply handle_truncate(Guard& guard, const Call& call) {
