@@ -18,3 +18,6 @@ add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(LINKER:--gc-sections,-z,relro,-z,now)
 
 set(POLICYC_WARNINGS -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Werror)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  list(APPEND POLICYC_WARNINGS -Wno-restrict)  # GCC 12 reports overlaps inside std::string that cannot happen.
+endif()

@@ -12,7 +12,7 @@ using Schema = nlohmann::ordered_json;
 Schema closed_table_schema() { return {{"type", "object"}, {"additionalProperties", false}}; }
 
 Schema value_schema(ValueType type) {
-  const Schema string = {{"type", "string"}};
+  Schema string = {{"type", "string"}};
   switch (type) {
     case ValueType::kVersion:
       return {{"type", "integer"}, {"const", 1}};

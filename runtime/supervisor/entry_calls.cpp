@@ -4,6 +4,7 @@
 
 #include <cstdio>
 
+#include "base/files.h"
 #include "base/paths.h"
 
 namespace policyc {
@@ -68,20 +69,32 @@ std::optional<Obstacle> obstacle_to_move(const FilePolicy& files, const std::str
   return type == FileType::kFolder ? denied_inside(files, from) : std::nullopt;
 }
 
-/// Whether the verdict on a move rests on what is being moved, which the command could swap in the meantime.
+/// Whether a folder or a symlink could not make this move. The command could swap one in after the source is judged.
 bool rests_on_type(const FilePolicy& files, const PinnedEntry& from, const PinnedEntry& to) {
-  return files.wildcard_denies_beneath(from.path) || !files.move_to(from.path, to.path, FileType::kLink).allowed() ||
+  return !files.move_to(from.path, to.path, FileType::kLink).allowed() ||
          !files.move_to(from.path, to.path, FileType::kFolder).allowed();
 }
 
-bool has_arrived(const PinnedEntry& from, const PinnedEntry& to) {
-  struct stat now {};
-  return !from.status || fstatat(to.parent.get(), to.name.c_str(), &now, AT_SYMLINK_NOFOLLOW) < 0 ||
-         (now.st_mode & S_IFMT) == (from.status->st_mode & S_IFMT);
-}
-
-int rename_entry(const PinnedEntry& from, const PinnedEntry& to, unsigned flags) {
-  return renameat2(from.parent.get(), from.spelled().c_str(), to.parent.get(), to.spelled().c_str(), flags);
+/// Moves only something of the type that was judged. A trailing slash makes the kernel insist on a folder. Nothing does
+/// that for other types, so the file is pinned and linked, which leaves a replaced name empty for a moment.
+Reply rename_same_type(const PinnedEntry& from, const PinnedEntry& to, unsigned flags) {
+  const int source = from.parent.get();
+  const int target = to.parent.get();
+  if (S_ISDIR(from.status->st_mode) || from.trailing_slash || to.trailing_slash) {
+    if (!S_ISDIR(from.status->st_mode)) return Reply::failure(ENOTDIR);
+    return Reply::outcome(renameat2(source, (from.name + '/').c_str(), target, to.name.c_str(), flags));
+  }
+  const Result<PinnedFile> file = pin_file(open_without_links(source, from.name, O_PATH | O_NOFOLLOW));
+  if (!file || id_of(file->status) != id_of(*from.status) || file->status.st_mode != from.status->st_mode) {
+    return Reply::failure(EBUSY);
+  }
+  if (mount_of(file->handle) != mount_of(to.parent)) return Reply::failure(EXDEV);
+  if (to.status && id_of(*to.status) == id_of(file->status)) return Reply::outcome(0);
+  if (faccessat(source, ".", W_OK, 0) < 0 || (to.status && unlinkat(target, to.name.c_str(), 0) < 0) ||
+      linkat(AT_FDCWD, path_through(file->handle).c_str(), target, to.name.c_str(), AT_SYMLINK_FOLLOW) < 0) {
+    return Reply::failure(errno == EPERM ? EXDEV : errno);  // Without hard links, the caller can still copy.
+  }
+  return Reply::outcome(unlinkat(source, from.name.c_str(), 0));
 }
 
 }  // namespace
@@ -148,7 +161,6 @@ Reply handle_link(Guard& guard, const Call& call, PathArgument from, PathArgumen
 Reply handle_rename(Guard& guard, const Call& call, PathArgument from, PathArgument to, unsigned flags) {
   if ((flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE)) != 0) return Reply::failure(EINVAL);
   const bool exchanges = (flags & RENAME_EXCHANGE) != 0;
-  const std::lock_guard lock(guard.rename_lock());
   const Result<PinnedEntry> source = pin_argument(guard, call, from);
   if (!source) return Reply::leave_to_landlock();
   const Result<PinnedEntry> target = pin_argument(guard, call, to);
@@ -172,15 +184,11 @@ Reply handle_rename(Guard& guard, const Call& call, PathArgument from, PathArgum
     return Reply::leave_to_landlock();
   }
 
-  if (rename_entry(*source, *target, flags) < 0) return Reply::failure(errno);
-  const bool swapped = !has_arrived(*source, *target) || (exchanges && !has_arrived(*target, *source));
-  if (swapped && (rests_on_type(files, *source, *target) || (exchanges && rests_on_type(files, *target, *source)))) {
-    if (rename_entry(*target, *source, flags & RENAME_EXCHANGE) < 0) {
-      throw Error("the command swapped a path while it was being renamed");
-    }
-    return Reply::failure(EBUSY);
+  if (rests_on_type(files, *source, *target) || (exchanges && rests_on_type(files, *target, *source))) {
+    return exchanges ? Reply::failure(EINVAL) : rename_same_type(*source, *target, flags);
   }
-  return Reply::outcome(0);
+  return Reply::outcome(renameat2(source->parent.get(), source->spelled().c_str(), target->parent.get(),
+                                  target->spelled().c_str(), flags));
 }
 
 }  // namespace policyc

@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <map>
-#include <mutex>
 #include <set>
 #include <string>
 
@@ -46,9 +45,6 @@ class Guard {
   /// Gives this thread the caller's umask, so that the kernel treats modes and default ACLs as it would for the caller.
   void adopt_umask(const Call& call) const;
 
-  /// Held while a rename is judged and performed.
-  std::mutex& rename_lock() { return rename_lock_; }
-
  private:
   const Policy& policy_;
   const Plan& plan_;
@@ -57,7 +53,6 @@ class Guard {
   std::set<FileId> granted_files_;
   mode_t first_umask_;
   std::atomic<uint64_t> umask_changes_ = 0;
-  std::mutex rename_lock_;
 };
 
 }  // namespace policyc
