@@ -81,10 +81,11 @@ void ProtectedGit::add_git_folder_rules(const std::string& folder, const std::st
 }
 
 void ProtectedGit::protect_git_folder(const std::string& folder) {
-  const bool held =
-      std::ranges::any_of(git_folders_, [&](const auto& outer) { return is_held_git_folder(folder, outer); });
   if (!git_folders_.insert(folder).second) return;
-  if (!held) add_git_folder_rules(folder, "");
+  if (std::ranges::none_of(ruled_folders_, [&](const auto& outer) { return is_held_git_folder(folder, outer); })) {
+    add_git_folder_rules(folder, "");
+    ruled_folders_.push_back(folder);
+  }
   const ListedFiles& files = set_.files();
   if (!files.is(folder, FileType::kFolder)) return;
   files.entries(folder);
@@ -131,10 +132,17 @@ std::vector<std::string> ProtectedGit::protect_repository(const std::string& own
   return linked;
 }
 
+/// Whether a writable root is a git folder, whose HEAD git must write. A pointer to it is not enough, since that can be
+/// planted; the root's name and its HEAD cannot.
+bool ProtectedGit::is_evident_git_folder(const std::string& folder) const {
+  return git_folders_.contains(folder) && cat(folder, '/').find(".git/") != std::string::npos &&
+         set_.files().is(join_path(folder, "HEAD"), FileType::kFile);
+}
+
 std::vector<std::string> ProtectedGit::protect_work_tree(const std::string& work_tree) {
   const ListedFiles& files = set_.files();
   // With HEAD, a folder that has no valid `.git` passes for a bare repository, and its `config` is obeyed.
-  set_.protect_in(work_tree, "HEAD", redirect_);
+  if (!is_evident_git_folder(work_tree)) set_.protect_in(work_tree, "HEAD", redirect_);
   const std::string head = join_path(work_tree, "HEAD");
   if (files.type_of(head) && !files.is(head, FileType::kFolder)) protect_repository(work_tree, work_tree);
 

@@ -22,9 +22,8 @@ class ProtectedGit {
   /// The part of that which needs no looking, for every work tree that `glob` may come to match in `folder`.
   void protect_work_trees(const std::string& folder, const std::string& glob);
 
-  bool is_git_folder(const std::string& path) const { return git_folders_.contains(path); }
-
  private:
+  bool is_evident_git_folder(const std::string& folder) const;
   void add_git_folder_rules(const std::string& folder, const std::string& glob);
   void protect_git_folder(const std::string& folder);
   std::vector<std::string> protect_repository(const std::string& own, const std::string& work_tree);
@@ -38,7 +37,9 @@ class ProtectedGit {
   const Rule& redirect_;
   std::string home_;
   std::vector<std::string> user_hooks_paths_;
+  /// A command can add to these by planting a `.git` file, so being among them must never cost a folder a rule.
   std::set<std::string> git_folders_;
+  std::vector<std::string> ruled_folders_;  ///< Those of them that have rules of their own.
 };
 
 }  // namespace policyc

@@ -53,8 +53,7 @@ class ProtectedPathFinder {
   }
 
   void protect_root(const std::string& root) {
-    // A linked worktree's shared git folder is writable, and is no project.
-    if (git_.is_git_folder(root) || (files().type_of(root) && !files().is(root, FileType::kFolder))) return;
+    if (files().type_of(root) && !files().is(root, FileType::kFolder)) return;
     protect_worktrees(root);
     visit(root, Scope::kPresentOrAbsent);
     if (root != places_.private_folder) walk(root, 1);
@@ -180,7 +179,7 @@ class ProtectedPathFinder {
       if (entry.type != FileType::kFolder || may_be_protected(entry) || is_listed(list_.generated, entry.name))
         continue;
       const std::string path = join_path(folder, entry.name);
-      if (git_.is_git_folder(path) || path == places_.private_folder) continue;
+      if (path == places_.private_folder) continue;
       visit(path, Scope::kPresent);
       if (depth < kNestedSettingsDepth) walk(path, depth + 1);
     }

@@ -29,12 +29,15 @@ struct ProtectedProject {
     for (const bool writable : {false, true}) {
       for (const std::string_view path : split(writable ? allowed : denied, ' ')) {
         CAPTURE(path);
-        CHECK(compiled.write(path[0] == '/' ? std::string(path) : cat(places.workspace, '/', path)).allowed() == writable);
+        CHECK(compiled.write(path[0] == '/' ? std::string(path) : cat(places.workspace, '/', path)).allowed() ==
+              writable);
       }
     }
   }
 
-  void write(std::string_view path, std::string content = {}) { files.file(cat("/home/u/ws/", path), std::move(content)); }
+  void write(std::string_view path, std::string content = {}) {
+    files.file(cat("/home/u/ws/", path), std::move(content));
+  }
   void link(std::string_view path, std::string target) { files.link(cat("/home/u/ws/", path), std::move(target)); }
 };
 
@@ -49,19 +52,21 @@ std::string index_linking_to(const std::string& path) {
 }  // namespace
 
 TEST_CASE_METHOD(ProtectedProject, "settings are protected though absent and instructions are not") {
-  expect(".claude/settings.json .mcp.json .codex .agents/x .gemini .cursor .github/hooks/a.json opencode.json HEAD "
-         ".vscode/tasks.json policyc.toml policyc.json /home/u/.claude.json /home/u/.codex/config.toml /home/u/.zshrc "
-         "/home/u/.gitconfig /etc/policyc/policy.toml /etc/claude-code/x /bin/policyc /home/u/state/trust",
-         "CLAUDE.md AGENTS.md .github/workflows/ci.yml src/.mcp.json .gitignore .claudeignore /home/u/notes");
+  expect(
+      ".claude/settings.json .mcp.json .codex .agents/x .gemini .cursor .github/hooks/a.json opencode.json HEAD "
+      ".vscode/tasks.json policyc.toml policyc.json /home/u/.claude.json /home/u/.codex/config.toml /home/u/.zshrc "
+      "/home/u/.gitconfig /etc/policyc/policy.toml /etc/claude-code/x /bin/policyc /home/u/state/trust",
+      "CLAUDE.md AGENTS.md .github/workflows/ci.yml src/.mcp.json .gitignore .claudeignore /home/u/notes");
   const Verdict verdict = policy().write("/home/u/ws/.mcp.json");
   CHECK_THAT(verdict.rule, has("Claude Code's settings"));
   CHECK_THAT(verdict.source, has("protected.toml:"));
 }
 
 TEST_CASE_METHOD(ProtectedProject, "variables that move settings protect both places") {
-  places.environment = {{"CODEX_HOME", "/c"},   {"CLAUDE_CONFIG_DIR", "/d/"}, {"XDG_CONFIG_HOME", "/x"},
-                        {"ZDOTDIR", "/z"},      {"BASH_ENV", "env.sh"},       {"GIT_CONFIG_GLOBAL", "/g"},
-                        {"CLAUDE_ENV_FILE", ""}, {"GIT_CONFIG_SYSTEM", "/dev/null"}};
+  places.environment = {{"CODEX_HOME", "/c"},      {"CLAUDE_CONFIG_DIR", "/d/"},
+                        {"XDG_CONFIG_HOME", "/x"}, {"ZDOTDIR", "/z"},
+                        {"BASH_ENV", "env.sh"},    {"GIT_CONFIG_GLOBAL", "/g"},
+                        {"CLAUDE_ENV_FILE", ""},   {"GIT_CONFIG_SYSTEM", "/dev/null"}};
   expect("/c/rules /home/u/.codex /d/.claude.json /x/opencode /x/git/config /z/.zshenv env.sh /g",
          "/z/notes /x/other /dev/null file");
 }
@@ -82,9 +87,10 @@ TEST_CASE_METHOD(ProtectedProject, "nested settings are protected where they exi
 TEST_CASE_METHOD(ProtectedProject, "a worktree among the settings is writable but for its own settings") {
   write(".claude/worktrees/a/.git", "gitdir: /home/u/ws/.git/worktrees/a");
   write(".claude/worktrees/a/.mcp.json", R"({"mcpServers": {"s": {"command": "./server"}}})");
-  expect(".claude/worktrees/a/.git .claude/worktrees/a/server .claude/worktrees/new/.claude/settings.json "
-         ".claude/worktrees/new/.git/hooks/x .claude/skills/x",
-         ".claude/worktrees/a/main.c .claude/worktrees/new/main.c");
+  expect(
+      ".claude/worktrees/a/.git .claude/worktrees/a/server .claude/worktrees/new/.claude/settings.json "
+      ".claude/worktrees/new/.git/hooks/x .claude/skills/x",
+      ".claude/worktrees/a/main.c .claude/worktrees/new/main.c");
   places.workspace = "/home/u/ws/.claude/worktrees/a";
   expect(".mcp.json .git server", "main.c");
 }
@@ -110,9 +116,10 @@ TEST_CASE_METHOD(ProtectedProject, "every link on the way to a protected file is
   policy_files = {"/home/u/ws/team.toml"};
   files.link("/home/u/.local/state", "../ws/state");
   roots = {"/home/u/.local"};
-  expect(".mcp.json one via store/real.json dotfiles/claude.json dotfiles/bashrc scripts/check skills/a/SKILL.md "
-         "scripts/run.sh team.toml policies/team.toml /home/u/.local/state state/policyc",
-         "store/other dotfiles/vimrc scripts/build skills/b history");
+  expect(
+      ".mcp.json one via store/real.json dotfiles/claude.json dotfiles/bashrc scripts/check skills/a/SKILL.md "
+      "scripts/run.sh team.toml policies/team.toml /home/u/.local/state state/policyc",
+      "store/other dotfiles/vimrc scripts/build skills/b history");
   CHECK_FALSE(policy().make_link("/home/u/ws/gone").allowed());
 }
 
@@ -129,9 +136,10 @@ TEST_CASE_METHOD(ProtectedProject, "loops and special files in place of settings
 }
 
 TEST_CASE_METHOD(ProtectedProject, "git keeps working while its hooks and config are protected") {
-  expect(".git .git/config .git/config.worktree .git/commondir .git/hooks .git/hooks/pre-commit "
-         ".git/modules/a/b/config .git/modules/a/hooks/x .git/worktrees/w/commondir .git/worktrees/w/modules/a/config",
-         ".git/HEAD .git/index .git/hooks/x.sample .git/refs/heads/config .git/modules/a/HEAD .git/worktrees/w/index");
+  expect(
+      ".git .git/config .git/config.worktree .git/commondir .git/hooks .git/hooks/pre-commit "
+      ".git/modules/a/b/config .git/modules/a/hooks/x .git/worktrees/w/commondir .git/worktrees/w/modules/a/config",
+      ".git/HEAD .git/index .git/hooks/x.sample .git/refs/heads/config .git/modules/a/HEAD .git/worktrees/w/index");
   CHECK(policy().write_folder("/home/u/ws/.git").allowed());
   CHECK(policy().write_folder("/home/u/ws/.git/hooks").allowed());
   CHECK(policy().reach("/home/u/ws/.git/objects") == FilePolicy::Reach::kClear);
@@ -156,6 +164,7 @@ TEST_CASE_METHOD(ProtectedProject, "a repository that the index links to is prot
 TEST_CASE_METHOD(ProtectedProject, "a linked worktree protects its own and its shared git folder") {
   write(".git", "gitdir: /main/.git/worktrees/ws\n");
   files.file("/main/.git/worktrees/ws/commondir", "../..\n").file("/main/.git/config", "[core]\nhooksPath = hooks");
+  files.file("/main/.git/HEAD", "ref: refs/heads/main\n");
   roots = {"/main/.git"};
   expect(".git hooks/x /main/.git/config /main/.git/hooks/x /main/.git/worktrees/ws/config.worktree",
          "/main/.git/HEAD /main/.git/worktrees/ws/HEAD");
@@ -187,8 +196,9 @@ TEST_CASE_METHOD(ProtectedProject, "programs are found in each agent's settings 
   write(".codex/config.toml", "notify = ['python3', 'notify.py']\n[mcp_servers.s]\ncommand = './server'");
   write(".github/hooks/a.json", R"({"hooks": {"preToolUse": [{"bash": "./copilot.sh"}]}})");
   write(".claude/settings.json", R"({"apiKeyHelper": "./key.sh", "statusLine": {"command": "./status.sh"}, oops)");
-  files.file("/home/u/.claude.json", cat(R"({"history": ")", std::string(size_t{2} << 20, 'x'),
-                                         R"(", "mcpServers": {"s": {"command": "node", "args": ["/home/u/ws/big.js"]}}})"));
+  files.file("/home/u/.claude.json",
+             cat(R"({"history": ")", std::string(size_t{2} << 20, 'x'),
+                 R"(", "mcpServers": {"s": {"command": "node", "args": ["/home/u/ws/big.js"]}}})"));
   expect("tools/mcp.js notify.py server copilot.sh key.sh status.sh big.js", "src/main.c tools/src");
 }
 
@@ -196,6 +206,28 @@ TEST_CASE_METHOD(ProtectedProject, "a small project costs few rules and few look
   for (const char* path : {".git/config", ".git/hooks/a.sample", "src/main.c", "tests/a.c", "README.md"}) write(path);
   CHECK(rules().size() < 170);
   CHECK(files.calls() < 45);
+}
+
+TEST_CASE_METHOD(ProtectedProject, "a planted git pointer removes no protection") {
+  roots = {"/data"};
+  files.folder("/data");
+  write("pkg/.claude/settings.json");
+  write("pkg/inner/.mcp.json");
+  write("a/.git", "gitdir: ../pkg\n");
+  write("b/.git", "gitdir: /data\n");
+  write("c/.git", "gitdir: /store\n");
+  write("d/.git", "gitdir: /store/worktrees/x\n");
+  write("real/.git", "gitdir: /store/worktrees/x/worktrees/y\n");
+  expect(
+      "pkg/.claude/settings.json pkg/inner/.mcp.json /data/.mcp.json /data/HEAD /data/.git/config "
+      "/store/worktrees/x/worktrees/y/hooks/pre-commit",
+      "pkg/main.c /data/notes");
+}
+
+TEST_CASE_METHOD(ProtectedProject, "a git folder that is a writable root keeps its HEAD writable") {
+  roots = {"/home/u/ws/.git"};
+  write(".git/HEAD");
+  expect(".git/config .git/hooks/pre-commit", ".git/HEAD .git/index");
 }
 
 }  // namespace policyc::test
