@@ -1,6 +1,7 @@
 #include "cli/find_places.h"
 
 #include <pwd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <climits>
@@ -18,16 +19,22 @@ namespace {
 
 std::string real_path_of(std::string_view path) { return resolve_path(disk(), path).path; }
 
-/// An empty `.git` does not count: anyone can make one in /tmp, which would turn all of /tmp into the workspace.
-bool is_work_tree(std::string_view folder) {
-  const std::string git = join_path(folder, ".git");
-  if (!disk().type_of(git)) return false;
-  if (disk().type_of(git + "/HEAD")) return true;
-  const Result<std::string> pointer = disk().read(git, PATH_MAX + 16);
-  return pointer && pointer->starts_with("gitdir:");
+bool is_sticky(const struct stat& folder) { return (folder.st_mode & S_ISVTX) != 0; }
+
+/// Whether a `.git` in `folder` is too little reason to make all of it writable from `here`: anyone can make one in
+/// /tmp, and one in the home folder holds dotfiles.
+bool is_too_wide(const std::string& folder, std::string_view here, std::string_view home) {
+  struct stat status {};
+  return stat(folder.c_str(), &status) < 0 || is_sticky(status) || (is_within(here, home) && is_within(home, folder));
 }
 
-std::string find_workspace(const std::string& flag) {
+/// Whether `folder` is like /tmp. The user's own is not, or a command could shed its policy with `chmod +t`.
+bool is_shared_folder(const std::string& folder) {
+  struct stat status {};
+  return stat(folder.c_str(), &status) == 0 && is_sticky(status) && (status.st_uid == 0 || status.st_uid != geteuid());
+}
+
+std::string find_workspace(const std::string& flag, std::string_view home) {
   if (!flag.empty()) {
     std::string workspace = real_path_of(absolute_path(flag));
     const Result<FileType> type = disk().type_of(workspace);
@@ -36,8 +43,9 @@ std::string find_workspace(const std::string& flag) {
   }
   std::string here = current_folder();
   if (here == "/") throw Error("the workspace would be the whole file system; change folder, or pass --workspace");
-  for (std::string_view folder = here; folder != "/"; folder = parent_of(folder)) {
-    if (is_work_tree(folder)) return std::string(folder);
+  // The search ends at the first `.git`, valid or not, so that a command gains nothing by damaging its repository.
+  for (std::string folder = here; folder != "/"; folder.resize(parent_of(folder).size())) {
+    if (disk().type_of(join_path(folder, ".git"))) return is_too_wide(folder, here, home) ? here : folder;
   }
   return here;
 }
@@ -69,14 +77,28 @@ std::string absolute_path(std::string_view path) {
   return path.starts_with('/') ? std::string(path) : join_path(current_folder(), path);
 }
 
+std::vector<std::string> find_outer_policies(const std::string& workspace) {
+  std::vector<std::string> found;
+  for (std::string folder = workspace; folder != "/";) {
+    folder.resize(parent_of(folder).size());
+    for (const char* name : {"policyc.json", "policyc.toml"}) {
+      std::string path = join_path(folder, name);
+      struct stat file {};
+      if (lstat(path.c_str(), &file) < 0 || (file.st_uid != 0 && file.st_uid != geteuid())) continue;
+      if (!is_shared_folder(folder)) found.insert(found.begin(), std::move(path));
+    }
+  }
+  return found;
+}
+
 Places find_places(const std::string& workspace) {
-  Places places{.workspace = find_workspace(workspace), .environment = current_environment()};
+  Places places{.home = find_home(), .environment = current_environment()};
+  places.workspace = find_workspace(workspace, places.home);
   // A relative value counts as none, as the XDG specification asks.
   const auto folder_from = [&](std::string_view name, const std::string& fallback) {
     const std::string value = variable(places.environment, name);
     return value.starts_with('/') ? value : fallback;
   };
-  places.home = find_home();
   places.config = real_path_of(join_path(folder_from("XDG_CONFIG_HOME", join_path(places.home, ".config")), "policyc"));
   places.state =
       real_path_of(join_path(folder_from("XDG_STATE_HOME", join_path(places.home, ".local/state")), "policyc"));

@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "compiler/policy/places.h"
 
@@ -10,6 +11,9 @@ namespace policyc {
 
 /// `workspace` is the value of `--workspace`, or empty. Creates nothing.
 Places find_places(const std::string& workspace);
+
+/// The policy files in the workspace's ancestors, outermost first, but for those that another user may have left.
+std::vector<std::string> find_outer_policies(const std::string& workspace);
 
 std::string find_home();
 std::string current_folder();

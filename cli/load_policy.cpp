@@ -81,6 +81,7 @@ std::string why_untrusted(const TrustRecord& record, const std::string& digest) 
 
 MergedLayers load_layers(const PolicyOptions& options, const Places& places) {
   LayerSources sources{.user_file = user_policy_file(places), .flags = flag_entries(options)};
+  sources.outer_files = find_outer_policies(places.workspace);
   for (const std::string& file : options.policy_files) sources.policy_files.push_back(absolute_path(file));
   sources.is_trusted = [&](const std::string& digest) {
     return TrustRecord(places.state, places.workspace).check(digest) == Trust::kTrusted;

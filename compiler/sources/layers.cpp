@@ -4,6 +4,7 @@
 
 #include "base/paths.h"
 #include "base/text.h"
+#include "compiler/policy/path_pattern.h"
 #include "compiler/sources/defaults.h"
 
 namespace policyc {
@@ -21,6 +22,7 @@ class LayerMerger {
       administrator_ = read(sources_.administrator_file, Layer::kAdministrator).entries;
     }
     if (is_present(sources_.user_file)) apply(read(sources_.user_file, Layer::kUser).entries);
+    for (const std::string& file : sources_.outer_files) apply_outer(file);
     apply_project();
     for (const std::string& file : sources_.policy_files) apply(read(file, Layer::kCommandLine).entries);
     apply(sources_.flags);
@@ -53,6 +55,18 @@ class LayerMerger {
       if (entry.key->store != nullptr) entry.key->store(settings, entry.rule);
     }
     return !sources_.is_hidden(settings, path);
+  }
+
+  /// A command can make a subfolder the next run's workspace with `git init`, which must not shed the rules above it.
+  void apply_outer(const std::string& path) {
+    std::vector<Entry> entries = read(path, Layer::kProject).entries;
+    std::erase_if(entries, [](const Entry& entry) { return entry.widens(); });
+    for (Entry& entry : entries) {
+      std::string& text = entry.rule.text;
+      const bool is_path = is_named_by(*entry.key, "filesystem") && entry.key->type == ValueType::kStringList;
+      if (is_path && !text.starts_with('~')) text = join_path(escape_wildcards(parent_of(path)), text);
+    }
+    apply(std::move(entries));
   }
 
   void apply_project() {

@@ -14,6 +14,7 @@ namespace policyc {
 struct LayerSources {
   std::string administrator_file{kAdministratorFile};  ///< Need not exist.
   std::string user_file;                               ///< Need not exist; empty for none.
+  std::vector<std::string> outer_files;                ///< In the workspace's ancestors. They only tighten.
   std::vector<std::string> policy_files;               ///< Absolute.
   std::vector<Entry> flags;
   /// Whether the user has trusted the workspace's files with this digest. Asked only if they grant something.

@@ -67,7 +67,7 @@ TEST_CASE("explain follows links and knows the default credential stores") {
 
 TEST_CASE("the workspace is the enclosing work tree and flags start at the current folder") {
   const World world;
-  world.prepare("mkdir -p 'a[1]/b' .git");
+  world.prepare("mkdir -p 'a[1]/b'");
   CHECK(explained_decision(world, "write ../x", "'a[1]'") == "deny");
   world.prepare("git init -q");
   CHECK(explained_decision(world, "write ../x", "'a[1]'") == "allow");
