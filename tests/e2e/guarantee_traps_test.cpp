@@ -124,14 +124,33 @@ TEST_CASE("a login stays hidden when the host replaces its file during a run") {
   const std::string login = GENERATE("~/.codex/auth.json", "~/.claude/.credentials.json", "~/.aws/credentials");
   CAPTURE(login);
   world.prepare(cat("mkdir $(dirname ", login, "); echo old-token > ", login));
-  Process run(world.launch({"policyc", "run", "--", "bash", "-c",
-                            cat("echo waiting; until [ -e go ]; do sleep 0.01; done; cat ", login)}));
+  Process run(world.launch(
+      {"policyc", "run", "--", "bash", "-c", cat("echo waiting; until [ -e go ]; do sleep 0.01; done; cat ", login)}));
   REQUIRE(run.wait_for_output("waiting"));
   world.prepare(cat("echo new-token > ", login, ".new; mv ", login, ".new ", login, "; touch go"));
   const Outcome outcome = run.finish();
   CHECK(world.outside(cat("cat ", login)).out == "new-token\n");
   CHECK(outcome.out == "waiting\n");
   CHECK_THAT(outcome.err, has("Permission denied"));
+}
+
+TEST_CASE("a folder cannot take the place of a file that is being renamed") {
+  const World world(GENERATE(from_range(test_users())));
+  const std::string place = GENERATE(".claude/worktrees/x", ".git/modules/x");
+  CAPTURE(place);
+  install_test_program(world, "file_calls");
+  const std::string project = cat("rm -rf src ", place, R"(; mkdir -p .claude/worktrees .git/modules src/f.d/.claude
+                                  touch src/f src/f.d/config src/f.d/.claude/settings.json)");
+  const Lines calls = {cat("race-rename src/f ", place)};
+  const std::string settings = cat("ws/", place, "/.claude/settings.json");
+  world.prepare(project);
+  Process(world.launch(bare_calls(calls))).finish();
+  REQUIRE(world.exists(settings));
+
+  world.prepare(project);
+  CHECK(Process(world.launch(sandboxed_calls(calls))).finish().status == 0);
+  CHECK_FALSE(world.exists(settings));
+  CHECK(world.outside("ls src/*/.claude").out == "settings.json\n");
 }
 
 }  // namespace policyc::test

@@ -173,9 +173,10 @@ TEST_CASE("a second thread that swaps the target during a call gains nothing") {
 TEST_CASE("an absent protected file reads as absent and no placeholder appears") {
   const World world(GENERATE(from_range(test_users())));
   install_test_program(world, "file_calls");
-  Process run(world.launch({"policyc", "run", "--", "bash", "-c",
-                            "file_calls 'read .mcp.json' 'list .claude' 'read .git/config'; ls -A; echo waiting;"
-                            "until [ -e ../outside/go ]; do sleep 0.01; done"}));
+  const std::string script =
+      "file_calls 'read .mcp.json' 'list .claude' 'read .git/config'; ls -A; echo waiting;"
+      "until [ -e ../outside/go ]; do sleep 0.01; done";
+  Process run(world.launch({"policyc", "run", "--", "bash", "-c", script}));
   REQUIRE(run.wait_for_output("waiting"));
   CHECK(world.outside("ls -A . ~/.claude ~/.bashrc").out == ".:\n");
   world.write("outside/go", "");

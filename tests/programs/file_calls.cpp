@@ -123,12 +123,34 @@ long race_folder(Text target, Text name) {
 
 /// Swaps what a descriptor stands for while its mode is being changed.
 long race_descriptor(Text harmless, Text target) {
-  const std::array<int, 2> files = {open(harmless, O_RDONLY | O_CREAT, 0644), open(target, O_RDONLY)};
-  const int shared = dup(files[0]);
+  const std::array<int, 2> files = {open(harmless, O_RDONLY | O_CREAT | O_CLOEXEC, 0644),
+                                    open(target, O_RDONLY | O_CLOEXEC)};
+  const int shared = fcntl(files[0], F_DUPFD_CLOEXEC, 0);
   return race(fd_path(shared).c_str(), [&](bool first) {
     dup2(files[first ? 0 : 1], shared);
     fchmod(shared, 0777);
   });
+}
+
+/// Renames the file `from` to `to` while it is being exchanged with the folder `from`.d. Stops if the folder arrives.
+long race_rename(Text from, Text to) {
+  const std::string other = std::string(from) + ".d";
+  std::atomic<bool> done = false;
+  std::atomic<unsigned> turn = 0;
+  std::thread swapper([&] {
+    for (; !done; ++turn) renameat2(AT_FDCWD, from, AT_FDCWD, other.c_str(), RENAME_EXCHANGE);
+  });
+  long result = -1;
+  for (int round = 0; round < 2000; ++round) {
+    for (const unsigned seen = turn; round % 8 == 0 && turn == seen;) usleep(1);
+    if (rename(from, to) < 0) continue;
+    result = 0;
+    struct stat arrived {};
+    if (lstat(to, &arrived) < 0 || S_ISDIR(arrived.st_mode) || rename(to, from) < 0) break;
+  }
+  done = true;
+  swapper.join();
+  return result;
 }
 
 struct Call {
@@ -146,7 +168,7 @@ constexpr Call kCalls[] = {
   {"openat2", [](Text a, Text) {
     open_how how{O_WRONLY | O_CREAT | O_TRUNC, 0644, 0};
     return syscall(SYS_openat2, AT_FDCWD, a, &how, sizeof how); }},
-  {"create-in", [](Text a, Text b) { return with_open(a, O_PATH, [&](int fd) { return openat(fd, b, O_WRONLY | O_CREAT | O_TRUNC, 0644); }); }},
+  {"create-in", [](Text a, Text b) { return with_open(a, O_PATH, [&](int fd) { return openat(fd, b, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644); }); }},
   {"reopen", [](Text a, Text b) { return with_open(a, O_RDONLY, [&](int fd) { return put(fd_path(fd).c_str(), O_WRONLY, b); }); }},
   {"reopen-path", [](Text a, Text b) { return with_open(a, O_PATH, [&](int fd) { return put(fd_path(fd).c_str(), O_WRONLY, b); }); }},
   {"truncate", [](Text a, Text) -> long { return truncate(a, 1); }},
@@ -177,6 +199,7 @@ constexpr Call kCalls[] = {
   {"race-path", race_path},
   {"race-link", race_link},
   {"race-folder", race_folder},
+  {"race-rename", race_rename},
   {"race-descriptor", race_descriptor},
 };
 // clang-format on
