@@ -47,7 +47,8 @@ std::optional<RefusedCall> SeccompPlan::refusal(const seccomp_data& call) const 
     return RefusedCall{cat(listed.name), EPERM, {Decision::kDeny, rule->str(), rule->origin.str(), ""}};
   }
   if (treatment != Treatment::kAllow) {
-    RefusedCall refused = built_in_refusal(cat(listed.name), EPERM, listed.group->reason);
+    RefusedCall refused =
+        built_in_refusal(cat(listed.name), listed.group->error, listed.group->reason, listed.group->quiet);
     if (treatment == Treatment::kOptIn) refused.verdict.remedy = policy_line("syscalls.allow", listed.name);
     return refused;
   }

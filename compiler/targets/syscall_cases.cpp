@@ -9,6 +9,7 @@
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -37,6 +38,15 @@ std::vector<SyscallCase> supervised_cases() {
       {"ioctl", argument_in(1, {FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR})},
       // The caller's process group has members outside the PID namespace.
       {.call = "kill", .first = argument_in(0, {0}), .only_when = kSignalsUnscoped},
+      // So has a terminal's foreground group, which these would have the kernel signal.
+      {.call = "ioctl", .first = argument_in(1, {FIOASYNC}), .only_when = kSignalsUnscoped},
+      {.call = "fcntl", .first = argument_in(1, {F_SETSIG}), .only_when = kSignalsUnscoped},
+      {.call = "fcntl",
+       .first = argument_in(1, {F_SETFL}),
+       .second = argument_has(2, O_ASYNC),
+       .only_when = kSignalsUnscoped},
+      // Whether it sets a limit is in a pointer, of which a test sees only half.
+      {"prlimit64", argument_not_in(0, {0})},
   };
 }
 
@@ -45,7 +55,11 @@ std::vector<SyscallCase> refused_process_cases() {
       CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET;
   constexpr uint32_t kTimeNamespace = 0x80;  // For clone, this bit belongs to the exit signal.
   constexpr std::string_view kNoNamespaces = "the sandbox cannot make namespaces";
+  constexpr std::string_view kOwnGroup = "the command's process group has members outside the sandbox";
+  constexpr uint32_t kIoPriorityOfGroup = 2;
   return {
+      {"setpriority", argument_in(0, {PRIO_PGRP}), argument_in(1, {0}), EPERM, "own process group", kOwnGroup},
+      {"ioprio_set", argument_in(0, {kIoPriorityOfGroup}), argument_in(1, {0}), EPERM, "own process group", kOwnGroup},
       {"clone", argument_has(0, kNamespaces), {}, EPERM, "new namespace", kNoNamespaces},
       {"unshare", argument_has(0, kNamespaces | kTimeNamespace), {}, EPERM, "new namespace", kNoNamespaces},
       {"seccomp", argument_in(0, {SECCOMP_SET_MODE_FILTER}), argument_has(1, SECCOMP_FILTER_FLAG_NEW_LISTENER), EPERM,

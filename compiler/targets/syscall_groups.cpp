@@ -54,8 +54,7 @@ constexpr SyscallGroup kSyscallGroups[] = {
     // Identity and further confinement. With no_new_privs set, a process can only give things up.
     {Treatment::kAllow, "",
      "getuid geteuid getresuid getgid getegid getresgid getgroups setuid setreuid setresuid setfsuid setgid setregid "
-     "setresgid setfsgid setgroups capget capset landlock_create_ruleset landlock_add_rule landlock_restrict_self "
-     "lsm_get_self_attr lsm_list_modules"},
+     "setresgid setfsgid setgroups capget capset lsm_get_self_attr lsm_list_modules"},
     // The sandbox has its own IPC namespace.
     {Treatment::kAllow, "",
      "shmget shmat shmdt shmctl semget semop semtimedop semctl msgget msgsnd msgrcv msgctl mq_open mq_unlink "
@@ -81,6 +80,9 @@ constexpr SyscallGroup kSyscallGroups[] = {
     {Treatment::kOptIn, "it exposes a part of the kernel that ordinary work does not need",
      "bpf perf_event_open userfaultfd fanotify_init fanotify_mark modify_ldt syslog quotactl quotactl_fd "
      "lsm_set_self_attr"},
+    // The errno is that of a kernel with Landlock switched off, which programs that confine themselves look for.
+    {Treatment::kOptIn, "a command's own Landlock rules would not bind the calls that the supervisor performs for it",
+     "landlock_create_ruleset landlock_add_rule landlock_restrict_self", EOPNOTSUPP, true},
 
     {Treatment::kAbsent, "io_uring's operations bypass the system call filter",
      "io_uring_setup io_uring_enter io_uring_register"},

@@ -2,6 +2,7 @@
 // compiled from these tables and its refusals are explained from them, so the two cannot drift apart.
 #pragma once
 
+#include <cerrno>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -17,7 +18,7 @@ enum class Treatment : uint8_t {
   kAllow,
   kSupervise,  ///< The supervisor judges it.
   kRefuse,     ///< The supervisor names and fails it.
-  kOptIn,      ///< Refused unless `syscalls.allow` lists it. No guarantee rests on it.
+  kOptIn,      ///< Refused unless `syscalls.allow` lists it. No guarantee of policyc's rests on it.
   kAbsent,     ///< ENOSYS from the filter, as on an older kernel, so that programs fall back.
 };
 
@@ -25,6 +26,8 @@ struct SyscallGroup {
   Treatment treatment;
   std::string_view reason;  ///< Shown to people. Empty for what is allowed.
   std::string_view names;   ///< Separated by spaces.
+  int error = EPERM;        ///< The errno of a refusal.
+  bool quiet = false;       ///< Whether a refusal is left out of the report.
 };
 
 /// The circumstances that change the filter, as bits.

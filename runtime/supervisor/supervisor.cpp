@@ -1,6 +1,7 @@
 #include "runtime/supervisor/supervisor.h"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 
 #include <csignal>
@@ -8,6 +9,7 @@
 #include "runtime/supervisor/entry_calls.h"
 #include "runtime/supervisor/metadata_calls.h"
 #include "runtime/supervisor/open_calls.h"
+#include "runtime/supervisor/process_calls.h"
 
 namespace policyc {
 namespace {
@@ -74,7 +76,9 @@ Reply Supervisor::handle(const Call& call) {
     case SYS_removexattr:  return handle_removexattr(g, call, by_path);
     case SYS_lremovexattr: return handle_removexattr(g, call, by_link);
     case SYS_fremovexattr: return handle_removexattr(g, call, by_fd);
-    case SYS_ioctl:        return handle_flags_ioctl(g, call);
+    case SYS_ioctl:        return num(1) == FIOASYNC ? handle_async_ioctl(g, call) : handle_flags_ioctl(g, call);
+    case SYS_fcntl:        return handle_async_fcntl(g, call);
+    case SYS_prlimit64:    return handle_prlimit(g, call);
     case SYS_connect:      return sockets_.connect(call);
     case SYS_bind:         return sockets_.bind(call);
     case SYS_kill:         return signal_own_group(call);

@@ -34,6 +34,11 @@ std::vector<RefusedAttempt> refused_attempts() {
       {"unshare(new namespace)", "EPERM", cat("call(", SYS_unshare, ", 0x10000000)")},
       // The process's own keyring, which ends with it.
       {"add_key", "EPERM", cat("call(", SYS_add_key, ", b'user', b'test', b'x', 1, -2)")},
+      // In a group of its own, so that the attempt with no sandbox slows nothing else.
+      {"setpriority(own process group)", "EPERM",
+       "os.getpgrp() == os.getpid() or os.setpgid(0, 0); os.setpriority(os.PRIO_PGRP, 0, 19)"},
+      {"ioprio_set(own process group)", "EPERM",
+       cat("os.getpgrp() == os.getpid() or os.setpgid(0, 0); call(", SYS_ioprio_set, ", 2, 0, 3 << 13)")},
       {"socket(AF_NETLINK)", "EPROTONOSUPPORT", "socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, 16)"},
       {"sendto(MSG_FASTOPEN)", "ENOTSUP",
        "server = socket.create_server(('127.0.0.1', 0)); "
@@ -104,6 +109,27 @@ TEST_CASE("the line that a refusal suggests lifts it") {
   CHECK(refused.out == "EPERM\n");
   CHECK_THAT(refused.err, has(line));
   CHECK(world.inside(attempt, {"--policy", world.write("outside/policy.toml", line)}).out == "done\n");
+}
+
+TEST_CASE("a command can limit its own processes but not the supervisor") {
+  const World world(GENERATE(from_range(test_users())));
+  CHECK(world.inside("prlimit --pid $$ --nofile=50:50 && ulimit -n").out == "50\n");
+  const Outcome outcome =
+      world.inside("for t in $(ls /proc/1/task) 1; do prlimit --pid $t --nofile=3:3 && echo set; done; touch new");
+  CHECK(outcome.out.empty());
+  CHECK_THAT(outcome.err, has("prlimit64(supervisor)"));
+  CHECK(world.exists("ws/new"));
+}
+
+TEST_CASE("Landlock is quietly unsupported inside until a policy allows it") {
+  const World world(GENERATE(from_range(test_users())));
+  const std::string attempt = syscall_attempt(cat("call(", SYS_landlock_create_ruleset, ", 0, 0, 1)"));
+  REQUIRE(world.outside(attempt).out == "done\n");
+  const Outcome outcome = world.inside(attempt);
+  CHECK(outcome.out == "ENOTSUP\n");
+  CHECK(outcome.err.empty());
+  const std::string policy = world.write("outside/policy.toml", R"(syscalls.allow = ["landlock_create_ruleset"])");
+  CHECK(world.inside(attempt, {"--policy", policy}).out == "done\n");
 }
 
 }  // namespace policyc::test

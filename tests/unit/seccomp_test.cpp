@@ -300,4 +300,20 @@ TEST_CASE("a system call rule that cannot work says why") {
   CHECK_THAT(syscall_rule_problem("unshare", true).value(), has("cannot be lifted"));
 }
 
+TEST_CASE("asking for signals from a file is supervised only where Landlock cannot confine them") {
+  const int abi = GENERATE(5, 6);
+  const FilterUnderTest filter({each_architecture(), abi});
+  const std::string expected = abi == 5 ? "supervised" : "allowed";
+  CHECK(filter.fate("ioctl", {0, FIOASYNC}) == expected);
+  CHECK(filter.fate("fcntl", {0, F_SETSIG, 9}) == expected);
+  CHECK(filter.fate("fcntl", {0, F_SETFL, O_ASYNC | O_NONBLOCK}) == expected);
+  CHECK(filter.fate("fcntl", {0, F_SETFL, O_NONBLOCK}) == "allowed");
+}
+
+TEST_CASE("the limits of another process are supervised wherever the new value lies") {
+  const FilterUnderTest filter({each_architecture(), 11});
+  CHECK(filter.fate("prlimit64", {1, 7, kStrayUpperBits}) == "supervised");
+  CHECK(filter.fate("prlimit64", {0, 7, 4096}) == "allowed");
+}
+
 }  // namespace policyc::test
