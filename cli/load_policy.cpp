@@ -114,6 +114,7 @@ Policy load_policy(const PolicyOptions& options) {
   MergedLayers layers = load_layers(options, places);
   require_valid(layers);
   tell_ignored_grants(layers, places);
+  std::ranges::copy(options.own_files, std::back_inserter(layers.settings.files));
   FilePolicy files = build_file_policy(layers.settings, places, disk());
   NetworkPolicy network(layers.settings.network);
   return {std::move(places), std::move(layers.settings), std::move(files), std::move(network)};

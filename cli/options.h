@@ -16,6 +16,7 @@ struct PolicyOptions {
   std::vector<std::string> allow_write;
   std::vector<std::string> deny_read;
   std::vector<std::string> allow_host;
+  std::vector<std::string> own_files;  ///< Absolute. They are protected as policy files are.
 };
 
 struct RunOptions {

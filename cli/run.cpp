@@ -1,11 +1,11 @@
 #include <fcntl.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "base/files.h"
 #include "base/paths.h"
 #include "base/text.h"
+#include "cli/find_places.h"
 #include "cli/load_policy.h"
 #include "runtime/engines/host_probe.h"
 #include "runtime/engines/launcher.h"
@@ -15,13 +15,15 @@
 namespace policyc {
 namespace {
 
-/// Opened before the command starts, so that no link that it makes can redirect the write. One that an earlier command
-/// left is refused.
+/// The file is protected during the run, but an earlier command may have left a link at its name.
 UniqueFd open_report_file(const std::string& path, const Policy& policy, const std::string& working_folder) {
   if (path.empty()) return {};
   const ResolvedPath resolved = resolve_path(disk(), join_path(working_folder, path));
   for (const std::string& link : resolved.links) {
-    if (policy.files.write(link).allowed()) {
+    const auto grants_it = [&](const PathRule& rule) {
+      return rule.effect == PathEffect::kAllowWrite && rule.pattern.covers(link);
+    };
+    if (is_within(link, policy.places.workspace) || std::ranges::any_of(policy.files.rules(), grants_it)) {
       throw Error(cat("--report would follow the link ", printable(link), ", which a command could have made"));
     }
   }
@@ -51,19 +53,22 @@ int run_command(const RunOptions& options) {
     throw Error(cat("unknown engine ", in_quotes(options.engine), "; the engines are auto and full"));
   }
   reserve_standard_streams();
-  const Policy policy = load_policy(options.policy);
+  Namespaces namespaces;
+  PolicyOptions policy_options = options.policy;
+  if (!options.report_file.empty() && !options.report_file.starts_with("/dev/"))
+    policy_options.own_files.push_back(absolute_path(options.report_file));
+  const Policy policy = load_policy(policy_options);
   prepare_private_folder(policy.places);
   const Plan plan = lower(policy, host_facts(), disk(), {.notify_reads = options.trace});
-  const Job job{policy, plan, options.command, std::filesystem::current_path()};
+  const Job job{policy, plan, options.command, current_folder()};
   const UniqueFd report_file = open_report_file(options.report_file, policy, job.working_folder);
 
   Report report;
-  const int status = launch(job, report);
+  const int status = launch(namespaces, job, report);
   if (status != 0 && !options.trace) name_hidden_paths(job, report);
   report.finish();
-  if (report_file) {
-    std::ignore = ftruncate(report_file.get(), 0);  // The command may have been able to write to it.
-    if (!write_all(report_file.get(), as_json_lines(report.denials()))) fail_to(cat("write ", options.report_file));
+  if (report_file && !write_all(report_file.get(), as_json_lines(report.denials()))) {
+    fail_to(cat("write ", options.report_file));
   }
   end_like_command(status);
 }

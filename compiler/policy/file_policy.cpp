@@ -43,6 +43,16 @@ std::string describe_path_rule(const PathRule& rule) {
   return cat(is_protection ? "always protected: " : "", printable(rule.rule.text));
 }
 
+/// Lower case, with the only two characters beyond ASCII that file systems take for ASCII letters.
+std::string fold_case(std::string_view path) {
+  std::string folded = ascii_lower(path);
+  for (const auto& [lookalike, letter] : {std::pair<std::string_view, const char*>("\u017F", "s"), {"\u212A", "k"}}) {
+    for (size_t at = 0; (at = folded.find(lookalike, at)) != std::string::npos;)
+      folded.replace(at, lookalike.size(), letter);
+  }
+  return folded;
+}
+
 Verdict allowed_by_default(std::string_view phrase) {
   return {Decision::kAllow, std::string(phrase), std::string(kBuiltIn)};
 }
@@ -64,6 +74,24 @@ FilePolicy::FilePolicy(PathRules rules, std::vector<std::string> glob_matches, c
   }
   std::ranges::sort(read_boundaries_);
   read_boundaries_.erase(std::unique(read_boundaries_.begin(), read_boundaries_.end()), read_boundaries_.end());
+}
+
+void FilePolicy::ignore_case_in_denies() {
+  const auto fold_pattern = [](PathPattern& pattern) {
+    pattern = PathPattern(fold_case(pattern.base()), fold_case(pattern.glob()));
+  };
+  // It allows every write that no deny matches. Whether one is granted is for the real rules to say.
+  PathRules rules = {{PathEffect::kAllowWrite, PathPattern("/")}};
+  std::ranges::copy_if(rules_, std::back_inserter(rules),
+                       [](const PathRule& rule) { return rule.effect != PathEffect::kAllowWrite; });
+  for (PathRule& rule : rules) {
+    fold_pattern(rule.pattern);
+    std::ranges::for_each(rule.exceptions, fold_pattern);
+  }
+  std::vector<std::string> boundaries;
+  std::ranges::transform(read_boundaries_, std::back_inserter(boundaries), fold_case);
+  folded_ = std::make_shared<FilePolicy>(std::move(rules), std::move(boundaries),
+                                         Places{fold_case(workspace_), fold_case(home_)});
 }
 
 const PathRule* FilePolicy::hiding_rule(std::string_view path) const {
@@ -91,8 +119,8 @@ Verdict FilePolicy::write(std::string_view path) const { return write(path, fals
 Verdict FilePolicy::write_folder(std::string_view path) const { return write(path, true); }
 
 Verdict FilePolicy::write(std::string_view path, bool is_folder) const {
-  if (std::ranges::any_of(kSandboxDevices, [&](std::string_view device) { return is_within(path, device); })) {
-    return allowed_by_default("the sandbox's own devices");
+  if (folded_) {
+    if (Verdict verdict = folded_->write(fold_case(path), is_folder); !verdict.allowed()) return verdict;
   }
   const PathRule* grant = nullptr;
   bool maybe_hidden = false;
@@ -109,6 +137,11 @@ Verdict FilePolicy::write(std::string_view path, bool is_folder) const {
   if (const PathRule* rule = maybe_hidden ? hiding_rule(path) : nullptr) return denied_by(*rule, path);
   if (grant != nullptr) return {Decision::kAllow, describe_path_rule(*grant), grant->rule.origin.str()};
 
+  if (std::ranges::any_of(kSandboxDevices, [&](std::string_view device) { return is_within(path, device); }) &&
+      !is_within(path, workspace_)) {
+    return allowed_by_default("the sandbox's own devices");
+  }
+
   std::string remedy = policy_line("filesystem.allow_write", as_rule_text(path));
   if (read_only_ && is_within(path, workspace_)) {
     return {Decision::kDeny, "filesystem.read_only = true", read_only_->str(), std::move(remedy)};
@@ -117,6 +150,7 @@ Verdict FilePolicy::write(std::string_view path, bool is_folder) const {
 }
 
 const PathRule* FilePolicy::deny_beneath(std::string_view folder) const {
+  if (const PathRule* rule = folded_ ? folded_->deny_beneath(fold_case(folder)) : nullptr) return rule;
   for (const PathRule& rule : rules_) {
     if (!denies_writing(rule) || !is_within(rule.pattern.base(), folder)) continue;
     // A hidden folder that is wholly reopened holds nothing back.
@@ -146,6 +180,9 @@ Verdict FilePolicy::make_link(std::string_view path) const { return move_to(pare
 Verdict FilePolicy::move_to(std::string_view from, std::string_view to, FileType type) const {
   Verdict verdict = write_tree(to, type);
   if (!verdict.allowed() || (type != FileType::kFolder && type != FileType::kLink)) return verdict;
+  if (folded_) {
+    if (Verdict folded = folded_->move_to(fold_case(from), fold_case(to), type); !folded.allowed()) return folded;
+  }
   // Nothing is beneath a link where it comes from, so it is judged as if it were made where it lands.
   if (type == FileType::kLink) from = parent_of(to);
   for (const PathRule& rule : rules_) {
@@ -161,6 +198,7 @@ Verdict FilePolicy::move_to(std::string_view from, std::string_view to, FileType
 }
 
 bool FilePolicy::wildcard_denies_beneath(std::string_view folder) const {
+  if (folded_ && folded_->wildcard_denies_beneath(fold_case(folder))) return true;
   return std::ranges::any_of(rules_, [&](const PathRule& rule) {
     return denies_writing(rule) && rule.effect != PathEffect::kDenyRead && rule.pattern.reaches_beneath(folder);
   });

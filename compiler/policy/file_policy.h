@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,6 +33,9 @@ class FilePolicy {
   /// `glob_matches` are the existing paths that the read rules with wildcards match.
   FilePolicy(PathRules rules, std::vector<std::string> glob_matches, const Places& places,
              std::optional<Origin> read_only = std::nullopt);
+
+  /// For file systems on which `.MCP.json` is `.mcp.json`.
+  void ignore_case_in_denies();
 
   Verdict read(std::string_view path) const;
   /// Making, changing or removing anything but a folder.
@@ -67,6 +71,7 @@ class FilePolicy {
   std::string workspace_;
   std::string home_;
   std::optional<Origin> read_only_;
+  std::shared_ptr<const FilePolicy> folded_;  ///< The denies in lower case, if case is ignored.
 };
 
 }  // namespace policyc

@@ -3,7 +3,7 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "compiler/policy/path_pattern.h"
-#include "compiler/sources/built_in.h"
+#include "compiler/sources/flat_document.h"
 #include "compiler/sources/policy_file.h"
 
 namespace policyc {
@@ -24,7 +24,7 @@ constexpr MovableStore kMovableStores[] = {
 }  // namespace
 
 std::vector<Entry> default_entries(const Places& places) {
-  PolicyFile file = read_policy_file(built_in_file("defaults.toml"), std::string(kBuiltIn), Layer::kDefaults);
+  PolicyFile file = read_policy_document(built_in_document("defaults.toml"), std::string(kBuiltIn), Layer::kDefaults);
   if (!file.problems.empty()) throw DocumentError(file.problems.front());
   std::vector<Entry>& entries = file.entries;
   // Users do not have the file, so its line numbers would tell them nothing.

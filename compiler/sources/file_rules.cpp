@@ -35,7 +35,10 @@ class FileRuleBuilder {
     expand_read_globs();
 
     std::ranges::move(find_protected_paths(places_, roots_, settings.files, files_), std::back_inserter(rules_));
-    return {std::move(rules_), std::move(glob_matches_), places_, filesystem.read_only};
+    FilePolicy policy(std::move(rules_), std::move(glob_matches_), places_, filesystem.read_only);
+    if (std::ranges::any_of(roots_, [&](const std::string& root) { return ignores_case(root); }))
+      policy.ignore_case_in_denies();
+    return policy;
   }
 
  private:
@@ -44,6 +47,18 @@ class FileRuleBuilder {
     const PathRule* rule;
     PathPattern::Progress progress;
   };
+
+  /// Whether the first name with a letter in `folder`, or else the nearest one above, is also found in the other case.
+  bool ignores_case(const std::string& folder) const {
+    const Result<std::vector<FolderEntry>> entries = files_.list(folder);
+    for (const FolderEntry& entry : entries ? *entries : std::vector<FolderEntry>()) {
+      std::string other = entry.name;
+      for (char& c : other) c = static_cast<char>(std::isalpha(static_cast<unsigned char>(c)) != 0 ? c ^ 0x20 : c);
+      if (other == entry.name) continue;
+      return files_.type_of(join_path(folder, other)) && std::ranges::count(*entries, other, &FolderEntry::name) == 0;
+    }
+    return folder != "/" && ignores_case(std::string(parent_of(folder)));
+  }
 
   void add_built_in(PathEffect effect, const std::string& path, std::string phrase) {
     rules_.push_back({effect, PathPattern(path), {"", std::move(phrase), {std::string(kBuiltIn)}}});

@@ -115,10 +115,14 @@ class PolicyReader {
 
 }  // namespace
 
+PolicyFile read_policy_document(const Node& root, const std::string& file, Layer layer) {
+  return PolicyReader(file, layer).read(root);
+}
+
 PolicyFile read_policy_file(std::string_view bytes, const std::string& file, Layer layer) {
   PolicyFile result;
   try {
-    result = PolicyReader(file, layer).read(parse_document(bytes, file));
+    result = read_policy_document(parse_document(bytes, file), file, layer);
   } catch (const DocumentError& error) {
     return {.problems = {error.problem()}};
   }

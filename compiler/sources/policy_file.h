@@ -18,5 +18,7 @@ struct PolicyFile {
 };
 
 PolicyFile read_policy_file(std::string_view bytes, const std::string& file, Layer layer);
+/// The same for a file that is parsed already. Its problems have no excerpt.
+PolicyFile read_policy_document(const Node& root, const std::string& file, Layer layer);
 
 }  // namespace policyc

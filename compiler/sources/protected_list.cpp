@@ -4,8 +4,7 @@
 
 #include "base/paths.h"
 #include "base/text.h"
-#include "compiler/sources/built_in.h"
-#include "compiler/sources/document.h"
+#include "compiler/sources/flat_document.h"
 
 namespace policyc {
 namespace {
@@ -57,7 +56,7 @@ void add_user_names(ProtectedNames& names, const Node* list, std::string_view ph
 }  // namespace
 
 ProtectedList read_protected_list(const Places& places) {
-  const Node data = parse_toml(built_in_file(kProtectedFile), kProtectedFile);
+  const Node data = built_in_document(kProtectedFile);
   const Node& moved_by = protected_member(data, "moved_by");
   ProtectedList list;
   for (const Node& group : protected_member(data, "group").children) {

@@ -11,6 +11,7 @@ namespace {
 
 /// Each grant costs a few microseconds at every start. Folders past the limit are served by the supervisor.
 constexpr size_t kMaxFoldersExamined = 256;
+constexpr size_t kMaxNeighbours = 1000;
 
 uint64_t write_rights(const HostFacts& host) {
   using namespace landlock;  // NOLINT(google-build-using-namespace)
@@ -44,31 +45,63 @@ std::vector<std::string> clear_folders(const FilePolicy& policy, const FileView&
   return clear;
 }
 
-/// A mask on a file falls off when the host replaces the file, as git does with ~/.git-credentials. So where no command
-/// can add files beside it, reading is granted on everything around such a file, and not on the file itself.
-void grant_reading_around_masked_files(LandlockRuleset& ruleset, const MountPlan& mounts, const FileView& files) {
-  std::set<std::string> withheld;
-  std::set<std::string> on_the_way;
-  for (const Mask& mask : mounts.masks) {
-    const std::string& path = mask.front().path;
-    const auto holds_it = [&](const std::string& root) { return is_within(path, root); };
-    if (mask.front().is_folder || std::ranges::any_of(mounts.writable, holds_it)) continue;
-    withheld.insert(path);
-    for (std::string_view folder = path; folder != "/";) on_the_way.emplace(folder = parent_of(folder));
-  }
-  std::vector<LandlockGrant> grants;
-  for (const std::string& folder : on_the_way) {
-    const Result<std::vector<FolderEntry>> entries = files.list(folder);
-    if (!entries) return;  // What cannot be listed cannot be granted one by one. The masks still stand.
-    for (const FolderEntry& entry : *entries) {
-      std::string path = join_path(folder, entry.name);
-      if (entry.type == FileType::kLink || withheld.contains(path) || on_the_way.contains(path)) continue;
-      grants.push_back({std::move(path), landlock::kReadFile});
+/// A mask cannot cover what does not exist yet, and falls off a file that the host replaces, as git does with
+/// ~/.git-credentials. So outside the writable folders, reading is granted on all that is around such a path, and not
+/// on the path itself.
+class ReadGranter {
+ public:
+  ReadGranter(const FilePolicy& policy, const MountPlan& mounts, const FileView& files) : files_(files) {
+    for (const std::string& path : policy.read_boundaries()) {
+      const auto holds_it = [&](const std::string& root) { return is_within(path, root); };
+      const auto masks_it = [&](const Mask& mask) { return mask.front().is_folder && holds_it(mask.front().path); };
+      if (std::ranges::any_of(mounts.writable, holds_it) || std::ranges::any_of(mounts.masks, masks_it) ||
+          policy.read(path).allowed()) {
+        continue;
+      }
+      withheld_.insert(path);
+      for (std::string_view folder = path; folder != "/" && on_the_way_.insert(folder = parent_of(folder)).second;) {
+      }
     }
   }
-  if (withheld.empty()) return;
-  ruleset.handled |= landlock::kReadFile;
-  std::ranges::move(grants, std::back_inserter(ruleset.grants));
+
+  void add_to(LandlockRuleset& ruleset) const {
+    if (withheld_.empty()) return;
+    ruleset.handled |= landlock::kReadFile;
+    grant_within("/", ruleset.grants);
+  }
+
+ private:
+  void grant_within(const std::string& folder, std::vector<LandlockGrant>& grants) const {
+    const Result<std::vector<FolderEntry>> entries = files_.list(folder);
+    if (!entries || entries->size() > kMaxNeighbours) {
+      grants.push_back({folder, landlock::kReadFile});  // Only the masks stand there.
+      return;
+    }
+    for (const FolderEntry& entry : *entries) {
+      std::string path = join_path(folder, entry.name);
+      if (entry.type == FileType::kLink || withheld_.contains(path)) continue;
+      if (entry.type == FileType::kFolder && on_the_way_.contains(path)) {
+        grant_within(path, grants);
+      } else {
+        grants.push_back({std::move(path), landlock::kReadFile});
+      }
+    }
+  }
+
+  const FileView& files_;
+  std::set<std::string_view> withheld_;
+  std::set<std::string_view> on_the_way_;
+};
+
+/// The sandbox's /dev holds nothing else, unless a workspace is in it.
+std::vector<LandlockGrant> device_grants(const FilePolicy& policy, uint64_t write) {
+  const uint64_t write_in_place = write & landlock::kFileRights;
+  if (policy.reach("/dev") == FilePolicy::Reach::kClear) return {{"/dev", write_in_place}, {"/dev/shm", write}};
+  std::vector<LandlockGrant> grants;
+  for (const std::string_view device : kSandboxDevices) {
+    if (device != "/dev/shm") grants.push_back({std::string(device), write_in_place});
+  }
+  return grants;
 }
 
 }  // namespace
@@ -81,15 +114,16 @@ LandlockPlan lower_landlock(const FilePolicy& policy, const MountPlan& mounts, c
   for (LandlockRuleset* ruleset : {&plan.supervisor, &plan.command}) {
     ruleset->handled = write | landlock::kMakeChar | landlock::kMakeBlock;
     if (host.landlock_scopes_signals()) ruleset->scoped = landlock::kScopeSignal;
-    ruleset->grants = {{"/dev", write_in_place}, {"/dev/shm", write}};  // The sandbox's own, with nothing else in it.
   }
+  plan.supervisor.grants = {{"/dev", write_in_place}, {"/dev/shm", write}};
+  plan.command.grants = device_grants(policy, write);
 
   for (const std::string& root : mounts.writable) plan.supervisor.grants.push_back({root, write});
   plan.supervisor.grants.push_back({"/proc", write_in_place});  // For debuggers. It opens only a few names there.
 
   for (std::string& folder : clear_folders(policy, files)) plan.command.grants.push_back({std::move(folder), write});
   if (host.landlock_covers_unix_sockets()) plan.command.handled |= landlock::kResolveUnix;
-  grant_reading_around_masked_files(plan.command, mounts, files);
+  ReadGranter(policy, mounts, files).add_to(plan.command);
   return plan;
 }
 

@@ -13,7 +13,7 @@
 namespace policyc {
 
 enum class Topic : uint8_t {
-  kIdsMapped,     ///< To the supervisor: it may go on.
+
   kSignal,        ///< To the supervisor: pass `number` on to the command.
   kProxySockets,  ///< `files` are the proxy's.
   kDenial,        ///< `text` is a packed denial.

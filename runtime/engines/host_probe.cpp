@@ -18,27 +18,34 @@
 namespace policyc {
 namespace {
 
+using ChildBody = std::function<void()>;
+
 /// Runs `attempt` in the process that `start` forks, and returns the message of what it threw.
-std::string problem_in_child(const std::function<pid_t()>& start, const std::function<void()>& attempt) {
-  auto [read_end, write_end] = make_pipe();
+std::string problem_in_child(const std::function<pid_t(const ChildBody&)>& start, const ChildBody& attempt) {
+  std::pair<UniqueFd, UniqueFd> ends = make_pipe();
   try {
-    const pid_t child = start();
-    if (child == 0) {
+    const pid_t child = start([&] {
       try {
         attempt();
       } catch (const std::exception& error) {
-        write_all(write_end.get(), error.what());
+        write_all(ends.second.get(), error.what());
       }
       _exit(0);
-    }
-    write_end.reset();
-    const Result<std::string> message = read_all(read_end.get(), 4096);
+    });
+    ends.second.reset();
+    const Result<std::string> message = read_all(ends.first.get(), 4096);
     int status = 0;
     waitpid(child, &status, 0);
     return message && status == 0 ? *message : "the attempt was killed";
   } catch (const Error& error) {
     return error.what();
   }
+}
+
+pid_t fork_to_run(const ChildBody& body) {
+  const pid_t child = must(fork(), "fork");
+  if (child == 0) body();
+  return child;
 }
 
 std::string landlock_problem() {
@@ -48,21 +55,19 @@ std::string landlock_problem() {
 }
 
 std::string listener_problem() {
-  return problem_in_child([] { return must(fork(), "fork"); },
-                          [] {
-                            forbid_new_privileges();
-                            must(load_filter({BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}), "add a seccomp listener");
-                          });
+  return problem_in_child(fork_to_run, [] {
+    forbid_new_privileges();
+    must(load_filter({BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}), "add a seccomp listener");
+  });
 }
 
 std::string namespace_problem() {
   const IdMaps ids = own_ids_only();
-  return problem_in_child(fork_into_user_namespace, [&] {
-    write_id_maps("self", ids);
-    enter_other_namespaces();
-    apply_mounts({}, ids);
-    open_sandbox_network();
-  });
+  return problem_in_child([&](const ChildBody& body) { return Namespaces().fork_inside(ids, body); },
+                          [&] {
+                            apply_mounts({}, ids);
+                            open_sandbox_network();
+                          });
 }
 
 }  // namespace

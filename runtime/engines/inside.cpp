@@ -138,8 +138,6 @@ void see_off_background_jobs(const Channel& launcher) {
 [[noreturn]] void supervise(const Job& job, const Inheritance& inherited, const Channel& launcher) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   become_anonymous();
-  enter_other_namespaces();
-  if (!launcher.receive()) throw Error("the launcher has gone");  // It has mapped our ids in the meantime.
 
   SandboxNetwork network = open_sandbox_network();
   Message sockets{Topic::kProxySockets};

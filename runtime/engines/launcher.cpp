@@ -27,7 +27,8 @@ namespace {
 
 class Launcher {
  public:
-  Launcher(const Job& job, Report& report) : job_(job), report_(report) {}
+  Launcher(Namespaces& namespaces, const Job& job, Report& report)
+      : namespaces_(namespaces), job_(job), report_(report) {}
 
   ~Launcher() {
     if (supervisor_ <= 0) return;
@@ -39,24 +40,21 @@ class Launcher {
 
   int run() {
     const Inheritance inherited{plan_id_maps(), vet_inherited_files(), hold_signals()};
-    auto [near, far] = Channel::make_pair();
+    std::pair<Channel, Channel> channels = Channel::make_pair();
     try {
-      supervisor_ = fork_into_user_namespace();
-      if (supervisor_ == 0) {
-        near.close();
-        run_inside(job_, inherited, far);
-      }
-      far.close();
-      write_id_maps(cat(supervisor_), inherited.ids);
+      supervisor_ = namespaces_.fork_inside(inherited.ids, [&] {
+        channels.first.close();
+        run_inside(job_, inherited, channels.second);
+      });
     } catch (const Error& error) {
       refuse_to_run(error.what());
     }
-    near.send({Topic::kIdsMapped});
+    channels.second.close();
 
     const Terminal terminal;
     release_inherited_files(inherited.files);
     raise_descriptor_limit();
-    serve(near, terminal);
+    serve(channels.first, terminal);
     waitpid(std::exchange(supervisor_, -1), nullptr, 0);  // The kernel reports it only after all the others are gone.
     proxy_.reset();
     if (failure_) refuse_to_run(*failure_);
@@ -77,6 +75,7 @@ class Launcher {
         fail_to("wait for the command");
       if (on_signal.revents != 0) {
         const int number = next_signal(signals);
+        asked_to_stop_ = asked_to_stop_ || number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
         if (number != 0 && number != SIGCHLD) channel.send({Topic::kSignal, number});
       }
       if (on_connection.revents != 0 || on_query.revents != 0) {
@@ -101,7 +100,7 @@ class Launcher {
         report_.add(unpack_denial(message.text));
         break;
       case Topic::kStopped:
-        terminal.stop_like_command(message.number);
+        terminal.stop_like_command(message.number, std::exchange(asked_to_stop_, false));
         break;
       case Topic::kNotice:
         tell(message.text);
@@ -114,9 +113,11 @@ class Launcher {
     }
   }
 
+  Namespaces& namespaces_;
   const Job& job_;
   Report& report_;
   pid_t supervisor_ = -1;
+  bool asked_to_stop_ = false;
   ProxySockets sockets_;
   std::optional<Proxy> proxy_;
   std::optional<int> status_;
@@ -125,9 +126,9 @@ class Launcher {
 
 }  // namespace
 
-int launch(const Job& job, Report& report) {
+int launch(Namespaces& namespaces, const Job& job, Report& report) {
   if (job.plan.host.landlock_abi < kOldestLandlockAbi) refuse_to_run("this kernel cannot hold the policy");
-  return Launcher(job, report).run();
+  return Launcher(namespaces, job, report).run();
 }
 
 }  // namespace policyc

@@ -4,11 +4,12 @@
 
 #include "runtime/engines/job.h"
 #include "runtime/report/report.h"
+#include "runtime/sandbox/namespaces.h"
 
 namespace policyc {
 
 /// Runs the job on the `full` engine and returns the command's wait status, once no process of the sandbox is left.
 /// Throws if the sandbox cannot be set up, and then nothing has run. Signals stay blocked afterwards.
-int launch(const Job& job, Report& report);
+int launch(Namespaces& namespaces, const Job& job, Report& report);
 
 }  // namespace policyc

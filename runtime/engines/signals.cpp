@@ -73,9 +73,9 @@ bool take_signal_from_outside(int number) {
   return sigtimedwait(&set, &about, &now) == number && about.si_pid == 0;
 }
 
-void Terminal::stop_like_command(int number) const {
-  // Away from a terminal, SIGSTOP comes from a tool in the sandbox, which could not continue this process afterwards.
-  if (number != SIGSTOP || terminal_) suffer_signal(number);
+void Terminal::stop_like_command(int number, bool asked_from_outside) const {
+  // Otherwise a tool in the sandbox has stopped it, and could not continue this process afterwards.
+  if (asked_from_outside || terminal_) suffer_signal(number);
 }
 
 void end_like_command(int wait_status) {

@@ -31,7 +31,7 @@ class Terminal {
   Terminal& operator=(const Terminal&) = delete;
 
   /// Stops this process as the command was stopped, so that a shell sees its job stop. Returns once continued.
-  void stop_like_command(int number) const;
+  void stop_like_command(int number, bool asked_from_outside) const;
 
  private:
   UniqueFd terminal_;

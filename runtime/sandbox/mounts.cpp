@@ -48,8 +48,6 @@ UniqueFd mount_tmpfs(const std::string& path) {
 }
 
 void apply_mounts(const MountPlan& plan, const IdMaps& ids) {
-  must(mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr), "detach the mounts from the host's");
-
   // What stays usable is copied first, since the copies keep the flags that they have now.
   const std::vector<Device> devices = copy_devices();
   const bool all_writable = plan.writable == std::vector<std::string>{"/"};

@@ -1,7 +1,11 @@
 #include "runtime/sandbox/namespaces.h"
 
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <sched.h>
+#include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -15,6 +19,8 @@
 
 namespace policyc {
 namespace {
+
+constexpr size_t kHelperStackBytes = 1 << 20;  // The supervisor's main thread goes on to use it.
 
 struct IdRange {
   unsigned long first;
@@ -41,6 +47,31 @@ std::string identity_map(const std::vector<IdRange>& ranges) {
   return text;
 }
 
+void write_id_maps(const std::string& process, const IdMaps& ids) {
+  if (!ids.keeps_root_powers()) write_setting(cat("/proc/", process, "/setgroups"), "deny");
+  write_setting(cat("/proc/", process, "/uid_map"), ids.users);
+  write_setting(cat("/proc/", process, "/gid_map"), ids.groups);
+}
+
+/// The helper shares errno with the thread that made it, so it cannot use the C library. Gives minus the errno.
+long raw_syscall(long number, long a = 0, long b = 0, long c = 0, long d = 0) {
+#ifdef __aarch64__
+  register long x8 asm("x8") = number;
+  register long x0 asm("x0") = a;
+  register long x1 asm("x1") = b;
+  register long x2 asm("x2") = c;
+  register long x3 asm("x3") = d;
+  register long x4 asm("x4") = 0;
+  asm volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4) : "memory");
+  return x0;
+#else
+  register long r10 asm("r10") = d;
+  register long r8 asm("r8") = 0;
+  asm volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8) : "rcx", "r11", "memory");
+  return number;
+#endif
+}
+
 }  // namespace
 
 IdMaps own_ids_only() { return {identity_map({{geteuid(), 1}}), identity_map({{getegid(), 1}})}; }
@@ -56,19 +87,62 @@ IdMaps plan_id_maps() {
   return ids;
 }
 
-pid_t fork_into_user_namespace() {
-  const long child = syscall(SYS_clone, CLONE_NEWUSER | CLONE_NEWPID | SIGCHLD, nullptr, nullptr, nullptr, nullptr);
-  return static_cast<pid_t>(must(child, "create a user namespace"));
+Namespaces::Namespaces()
+    : stack_(mmap(nullptr, kHelperStackBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0)),
+      parent_(getpid()) {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  sigprocmask(SIG_BLOCK, &all, &before);
+  if (stack_ != MAP_FAILED) {
+    helper_ = clone(run_helper, static_cast<char*>(stack_) + kHelperStackBytes,
+                    CLONE_NEWUSER | CLONE_VM | CLONE_FILES | SIGCHLD, this);
+  }
+  if (helper_ < 0) result_ = -errno;
+  sigprocmask(SIG_SETMASK, &before, nullptr);
 }
 
-void write_id_maps(const std::string& process, const IdMaps& ids) {
-  if (!ids.keeps_root_powers()) write_setting(cat("/proc/", process, "/setgroups"), "deny");
-  write_setting(cat("/proc/", process, "/uid_map"), ids.users);
-  write_setting(cat("/proc/", process, "/gid_map"), ids.groups);
+Namespaces::~Namespaces() {
+  if (helper_ > 0) {
+    kill(helper_, SIGKILL);
+    waitpid(helper_, nullptr, 0);
+  }
+  if (stack_ != MAP_FAILED) munmap(stack_, kHelperStackBytes);
 }
 
-void enter_other_namespaces() {
-  must(unshare(CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC), "create the mount, network and IPC namespaces");
+int Namespaces::run_helper(void* self) {
+  Namespaces& shared = *static_cast<Namespaces*>(self);
+  raw_syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
+  if (raw_syscall(SYS_getppid) != shared.parent_) return 0;
+
+  const char* step = "create the mount, network and IPC namespaces";
+  long result = raw_syscall(SYS_unshare, CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC);
+  if (result == 0) {
+    step = "detach the mounts from the host's";
+    result = raw_syscall(SYS_mount, 0, reinterpret_cast<long>("/"), 0, MS_REC | MS_SLAVE);
+  }
+  while (shared.may_fork_ == 0) raw_syscall(SYS_futex, reinterpret_cast<long>(&shared.may_fork_), FUTEX_WAIT_PRIVATE);
+  if (result == 0) {
+    step = "create a PID namespace";
+    result = raw_syscall(SYS_clone, CLONE_PARENT | CLONE_NEWPID | SIGCHLD);
+    if (result == 0) (*shared.body_)();
+  }
+  shared.step_ = step;
+  shared.result_ = result;
+  return 0;
+}
+
+pid_t Namespaces::fork_inside(const IdMaps& ids, const std::function<void()>& body) {
+  if (helper_ > 0) {
+    write_id_maps(cat(helper_), ids);
+    body_ = &body;
+    may_fork_ = 1;  // From here this process only waits, so the copy of its memory is a consistent one.
+    raw_syscall(SYS_futex, reinterpret_cast<long>(&may_fork_), FUTEX_WAKE_PRIVATE, 1);
+    raw_syscall(SYS_wait4, helper_);
+    helper_ = -1;
+  }
+  if (result_ <= 0) fail_to(step_, result_ < 0 ? static_cast<int>(-result_) : ESRCH);
+  return static_cast<pid_t>(result_);
 }
 
 void leave_mask_owner_behind(const IdMaps& ids) {

@@ -3,6 +3,8 @@
 
 #include <sys/types.h>
 
+#include <atomic>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -24,13 +26,33 @@ IdMaps own_ids_only();
 /// Every id for a root that may map them, else `own_ids_only`.
 IdMaps plan_id_maps();
 
-/// Like fork. The child is process 1 of new user and PID namespaces, so its death ends all that it starts.
-pid_t fork_into_user_namespace();
-/// `process` is a name in /proc.
-void write_id_maps(const std::string& process, const IdMaps& ids);
+/// New user, mount, network and IPC namespaces. The kernel takes a millisecond to make them, so a helper process does
+/// that while this one loads the policy.
+class Namespaces {
+ public:
+  /// Never fails; `fork_inside` says what went wrong.
+  Namespaces();
+  ~Namespaces();
+  Namespaces(const Namespaces&) = delete;
+  Namespaces& operator=(const Namespaces&) = delete;
 
-/// Mount, network and IPC.
-void enter_other_namespaces();
+  /// Forks this process, which must have one thread, once. The child is process 1 of a new PID namespace inside the
+  /// others, so its death ends all that it starts. It runs `body`, which must not return, with every signal blocked.
+  pid_t fork_inside(const IdMaps& ids, const std::function<void()>& body);
+
+ private:
+  static int run_helper(void* self);
+
+  // The helper shares this memory.
+  void* stack_;
+  pid_t parent_;
+  pid_t helper_ = -1;
+  std::atomic<int> may_fork_ = 0;
+  const std::function<void()>* body_ = nullptr;
+  const char* step_ = "create a user namespace";
+  long result_ = 0;  ///< The child, or minus the errno of `step_`.
+};
+
 /// Moves root into the second user namespace, which has no power over the others. Does nothing for other users.
 void leave_mask_owner_behind(const IdMaps& ids);
 

@@ -106,7 +106,7 @@ Reply handle_mkdir(Guard& guard, const Call& call, PathArgument path, mode_t mod
 }
 
 Reply handle_mknod(Guard& guard, const Call& call, PathArgument path, mode_t mode) {
-  if (S_ISCHR(mode) || S_ISBLK(mode)) return Reply::failure(EPERM);
+  if (S_ISCHR(mode) || S_ISBLK(mode) || guard.grants_root(mode)) return Reply::failure(EPERM);
   return make_entry(
       guard, call, path, [&](const std::string& where) { return guard.files().write(where); },
       [&](int parent, const char* name) { return mknodat(parent, name, mode, 0); });

@@ -35,6 +35,13 @@ class Guard {
   /// Whether a file that is held by descriptor may be changed.
   Verdict judge(const PinnedFile& file) const;
 
+  /// Whether `mode` would make a program that runs as root for anyone on the host, where mounts are not `nosuid`.
+  bool grants_root(mode_t mode) const { return is_root_ && (mode & (S_ISUID | S_ISGID)) != 0; }
+  Reply deny_set_id(const std::string& path) const {
+    return deny(DenialKind::kWrite, path, {Decision::kDeny, "root cannot make set-id files", std::string(kBuiltIn)},
+                EPERM);
+  }
+
   /// Reports a denial, and gives the failure to answer with.
   Reply deny(DenialKind kind, const std::string& target, const Verdict& verdict, int error = EACCES) const;
   Reply deny_write(const std::string& path, const Verdict& verdict) const;
@@ -51,6 +58,7 @@ class Guard {
   DenialSink report_;
   std::map<std::string, FileId, std::less<>> granted_folders_;
   std::set<FileId> granted_files_;
+  bool is_root_ = geteuid() == 0;
   mode_t first_umask_;
   std::atomic<uint64_t> umask_changes_ = 0;
 };

@@ -74,6 +74,7 @@ Reply handle_chmod(Guard& guard, const Call& call, const Subject& subject, mode_
   const bool closes = (mode & (S_IRUSR | S_IXUSR)) != (S_IRUSR | S_IXUSR);
   return change_metadata(guard, call, subject, closes, [&](const PinnedFile& file) {
     if (S_ISLNK(file.status.st_mode)) return Reply::failure(EOPNOTSUPP);
+    if (guard.grants_root(mode) && !S_ISDIR(file.status.st_mode)) return guard.deny_set_id(file.path);
     return Reply::outcome(subject.path ? chmod(path_through(file.handle).c_str(), mode)
                                        : fchmod(file.handle.get(), mode));
   });
@@ -81,6 +82,10 @@ Reply handle_chmod(Guard& guard, const Call& call, const Subject& subject, mode_
 
 Reply handle_chown(Guard& guard, const Call& call, const Subject& subject, uid_t user, gid_t group) {
   return change_metadata(guard, call, subject, false, [&](const PinnedFile& file) {
+    if (S_ISDIR(file.status.st_mode) && user != static_cast<uid_t>(-1) && user != file.status.st_uid) {
+      const Verdict verdict = guard.files().close_folder(file.path);  // Its new owner could replace what is in it.
+      if (!verdict.allowed()) return guard.deny_write(file.path, verdict);
+    }
     if (fchownat(file.handle.get(), "", user, group, AT_EMPTY_PATH) == 0) return Reply::outcome(0);
     return Reply::failure(errno == EINVAL ? EPERM : errno);  // An id that is not mapped here is not ours to give.
   });

@@ -33,6 +33,8 @@ class OpenCall {
       : guard_(guard), call_(call), path_(std::move(path)), flags_(flags & kKnownOpenFlags), mode_(mode & 07777) {}
 
   Reply run() const {
+    if ((has(O_CREAT) || has(O_TMPFILE)) && guard_.grants_root(mode_))
+      return guard_.deny_set_id(describe_path(call_, path_));
     if (has(O_TMPFILE)) return open_unnamed();
     if (!has(O_CREAT) && !changes_existing()) return trace_read();
     Result<PinnedEntry> entry = pin_entry(call_, path_);
@@ -151,8 +153,9 @@ Reply handle_open(Guard& guard, const Call& call, int folder, uint64_t path, int
 }
 
 Reply handle_openat2(Guard& guard, const Call& call) {
-  // Its flags are in memory, where they could turn into a truncating read. Callers fall back to openat.
-  if (!guard.plan().host.landlock_covers_truncation()) return Reply::failure(ENOSYS);
+  // Its arguments are in memory, where they could turn into a truncating read or a set-id mode. Callers fall back to
+  // openat.
+  if (!guard.plan().host.landlock_covers_truncation() || guard.grants_root(S_ISUID)) return Reply::failure(ENOSYS);
   const Result<open_how> how = call.read<open_how>(call.arg(2));
   Result<NamedPath> named = read_path(call, call.int_arg(0), call.arg(1));
   if (!how || !named || call.arg(3) < sizeof(open_how) || (how->flags & O_PATH) != 0) return Reply::leave_to_landlock();

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 
 #include <array>
+#include <chrono>
 
 #include "base/text.h"
 #include "runtime/proxy/proxy.h"
@@ -108,7 +109,19 @@ int redirect(const Call& call, int socket, const Destination& destination, uint1
 
 long connect_for(const Call& call, int socket, const std::string& address) {
   if ((fcntl(socket, F_GETFL) & O_NONBLOCK) != 0) return connect_once(socket, address);
-  return call.wait_for([&] { return connect_once(socket, address); });
+  // Each attempt would start the socket's own timeout afresh.
+  timeval timeout{};
+  socklen_t size = sizeof timeout;
+  getsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &timeout, &size);
+  const auto limit = std::chrono::seconds(timeout.tv_sec) + std::chrono::microseconds(timeout.tv_usec);
+  const auto start = std::chrono::steady_clock::now();
+  return call.wait_for([&] {
+    const int result = connect_once(socket, address);
+    if (result < 0 && errno == EINTR && limit.count() > 0 && std::chrono::steady_clock::now() - start >= limit) {
+      errno = socket_option(socket, SO_DOMAIN) == AF_UNIX ? EAGAIN : EINPROGRESS;
+    }
+    return result;
+  });
 }
 
 int socket_option(int socket, int name) {

@@ -31,10 +31,12 @@ TEST_CASE("the report counts repeats and keeps a command's text as text") {
   CHECK(line["count"] == 3);
 }
 
-TEST_CASE("the report is not written through a link that a command made") {
+TEST_CASE("a command can neither forge the report nor redirect it") {
   const World world;
   world.write("outside/victim", "whole");
-  CHECK(world.inside("ln -sf ../outside/victim r.jsonl; touch ~/x", {"--report", "r.jsonl"}).status == 1);
+  CHECK(world.inside("touch ~/x; rm r.jsonl || : >r.jsonl", {"--report", "r.jsonl"}).status == 1);
+  CHECK_THAT(world.read("ws/r.jsonl"), has(world.path("home/x")));
+  CHECK(world.inside("ln -sf ../outside/victim r.jsonl").status == 0);
   CHECK(world.inside("true", {"--report", "r.jsonl"}).status == 125);
   CHECK(world.read("outside/victim") == "whole");
 }

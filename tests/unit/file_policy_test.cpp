@@ -111,6 +111,17 @@ TEST_CASE_METHOD(FileFixture, "Landlock grants only folders beneath which no den
   CHECK(folders_granted() == FolderList{"/t"});
 }
 
+TEST_CASE_METHOD(FileFixture, "where case is ignored a deny covers every spelling") {
+  FilePolicy files = build();
+  CHECK(files.write("/w/.MCP.json").allowed());
+  files.ignore_case_in_denies();
+  for (const char* path : {"/w/.MCP.json", "/w/.mcp.j\u017Fon", "/w/.git/CONFIG"})
+    CHECK_FALSE(files.write(path).allowed());
+  CHECK_FALSE(files.move_from("/w/.Git", FileType::kFolder).allowed());
+  CHECK(files.write("/w/README").allowed());
+  CHECK_FALSE(files.write("/W/x").allowed());
+}
+
 TEST_CASE_METHOD(FileFixture, "a hidden folder costs one mask however much it holds") {
   for (int i = 0; i < 500; ++i) disk.file("/h/private/" + std::to_string(i));
   settings.deny_read = {rule("deny_read", "~/private"), rule("deny_read", "~/absent")};
