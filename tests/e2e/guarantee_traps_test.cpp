@@ -139,16 +139,17 @@ TEST_CASE("a folder cannot take the place of a file that is being renamed") {
   const std::string place = GENERATE(".claude/worktrees/x", ".git/modules/x");
   CAPTURE(place);
   install_test_program(world, "file_calls");
-  const std::string project = cat("rm -rf src ", place, R"(; mkdir -p .claude/worktrees .git/modules src/f.d/.claude
-                                  touch src/f src/f.d/config src/f.d/.claude/settings.json)");
-  const Lines calls = {cat("race-rename src/f ", place)};
+  const std::string project = cat("rm -rf src ", place, "; mkdir -p .claude/worktrees .git/modules src; touch src/f");
+  // Settings that were there at the start would be protected, and their folder could not be exchanged at all.
+  const Lines calls = {"mkdir src/f.d", "mkdir src/f.d/.claude", "write src/f.d/.claude/settings.json {}",
+                       cat("race-rename src/f ", place)};
   const std::string settings = cat("ws/", place, "/.claude/settings.json");
   world.prepare(project);
   Process(world.launch(bare_calls(calls))).finish();
   REQUIRE(world.exists(settings));
 
   world.prepare(project);
-  CHECK(Process(world.launch(sandboxed_calls(calls))).finish().status == 0);
+  CHECK(Process(world.launch(sandboxed_calls(calls))).finish().out == "ok\nok\nok\nok\n");
   CHECK_FALSE(world.exists(settings));
   CHECK(world.outside("ls src/*/.claude").out == "settings.json\n");
 }
