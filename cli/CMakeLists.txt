@@ -6,4 +6,13 @@ target_compile_options(policyc PRIVATE ${POLICYC_WARNINGS})
 target_link_libraries(policyc PRIVATE policyc_runtime dep::cli11)
 target_link_options(policyc PRIVATE -static-pie)
 
+# Packed relocations save page faults at every start. Older C libraries would link them, and then crash.
+include(CheckCSourceRuns)
+set(CMAKE_REQUIRED_FLAGS -fPIE)
+set(CMAKE_REQUIRED_LINK_OPTIONS -static-pie -Wl,--fatal-warnings,-z,pack-relative-relocs)
+check_c_source_runs("int zero; int *volatile to = &zero; int main(void) { return *to; }" POLICYC_PACKED_RELOCATIONS)
+if(POLICYC_PACKED_RELOCATIONS)
+  target_link_options(policyc PRIVATE LINKER:-z,pack-relative-relocs)
+endif()
+
 install(TARGETS policyc)

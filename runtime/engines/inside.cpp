@@ -131,6 +131,9 @@ void see_off_background_jobs(const Channel& launcher) {
 }
 
 [[noreturn]] void finish(const Channel& launcher, int wait_status) {
+  while (kill(-1, SIGKILL) == 0 && waitpid(-1, nullptr, __WALL) > 0) {
+  }
+  close(STDERR_FILENO);
   launcher.send({Topic::kEnded, wait_status});
   _exit(0);
 }

@@ -1,5 +1,6 @@
 #include "runtime/engines/launcher.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/wait.h>
 
@@ -23,6 +24,12 @@ namespace {
       message += cat("\n  missing: ", check.feature, " (", check.problem, ")\n  to fix it: ", check.fix);
   }
   throw Error(message);
+}
+
+/// Process 1 of a container is often a program that never collects orphans.
+bool orphans_are_reaped() {
+  const Result<std::string> own = read_link_at(AT_FDCWD, "/proc/self/ns/pid");
+  return own && *own == "pid:[4026531836]";  // The kernel's fixed number for the first PID namespace.
 }
 
 class Launcher {
@@ -55,7 +62,9 @@ class Launcher {
     release_inherited_files(inherited.files);
     raise_descriptor_limit();
     serve(channels.first, terminal);
-    waitpid(std::exchange(supervisor_, -1), nullptr, 0);  // The kernel reports it only after all the others are gone.
+    // A supervisor that has given the status has ended all the others, and is only dismantling its namespaces.
+    if (!status_ || !orphans_are_reaped()) waitpid(supervisor_, nullptr, 0);
+    supervisor_ = -1;
     proxy_.reset();
     if (failure_) refuse_to_run(*failure_);
     if (!status_) throw Error("the supervisor died, so the command was ended");
@@ -65,8 +74,8 @@ class Launcher {
  private:
   void serve(const Channel& channel, const Terminal& terminal) {
     const UniqueFd signals = watch_all_signals();
-    for (;;) {
-      std::array<pollfd, 4> watched{{{channel.fd(), POLLIN, 0},
+    while (!status_) {
+ std::array<pollfd, 4> watched{{{channel.fd(), POLLIN, 0},
                                      {signals.get(), POLLIN, 0},
                                      {sockets_.stream.get(), POLLIN, 0},
                                      {sockets_.dns.get(), POLLIN, 0}}};
