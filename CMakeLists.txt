@@ -12,6 +12,7 @@ include(cmake/components.cmake)
 add_subdirectory(base)
 add_subdirectory(compiler)
 add_subdirectory(state)
+add_subdirectory(hooks)
 add_subdirectory(runtime)
 add_subdirectory(cli)
 

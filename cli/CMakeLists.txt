@@ -3,7 +3,7 @@ add_executable(policyc ${sources})
 target_include_directories(policyc PRIVATE "${PROJECT_SOURCE_DIR}")
 target_compile_definitions(policyc PRIVATE POLICYC_VERSION="${PROJECT_VERSION}")
 target_compile_options(policyc PRIVATE ${POLICYC_WARNINGS})
-target_link_libraries(policyc PRIVATE policyc_runtime dep::cli11)
+target_link_libraries(policyc PRIVATE policyc_hooks policyc_runtime dep::cli11)
 target_link_options(policyc PRIVATE -static-pie)
 
 # Packed relocations save page faults at every start. Older C libraries would link them, and then crash.

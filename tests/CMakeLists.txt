@@ -21,8 +21,8 @@ function(policyc_test_suite name)
 endfunction()
 
 # Unit tests call the libraries, and need no namespaces. End-to-end tests drive the executable on the real kernel.
-policyc_test_suite(unit policyc_runtime)
-policyc_test_suite(e2e policyc_runtime dep::json)
+policyc_test_suite(unit policyc_hooks policyc_runtime)
+policyc_test_suite(e2e policyc_hooks policyc_runtime dep::json)
 add_dependencies(e2e_tests policyc)
 
 # Small programs that the end-to-end tests run inside the sandbox, one for each source file.

@@ -2,8 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace policyc {
 
@@ -19,11 +22,20 @@ struct Origin {
   std::string str() const;
 };
 
+/// A command pattern in Codex's form: it matches every command that starts with these words.
+struct CommandPrefix {
+  std::vector<std::vector<std::string>> words;  ///< The alternatives at each position, compared exactly.
+  /// If set, a program given by path matches the first word by its name only when the path is one of these.
+  std::optional<std::vector<std::string>> program_paths;
+};
+
 /// One entry of a policy, as it was written.
 struct Rule {
   std::string key;   ///< Such as "filesystem.deny_write".
   std::string text;  ///< Such as "**/*.pem".
   Origin origin;
+  std::string reason;                           ///< The author's, if any.
+  std::shared_ptr<const CommandPrefix> prefix;  ///< If set, `text` only describes it.
 
   /// `key = ["text"]`, safe to print.
   std::string str() const;

@@ -35,11 +35,20 @@ struct SyscallSettings {
   Rules deny;
 };
 
+struct CommandSettings {
+  Rules allow;
+  Rules ask;
+  Rules deny;
+  Rules outside;
+  std::optional<Origin> ask_by_default;  ///< Where `default = "ask"` was set, if it was.
+};
+
 struct Settings {
   FileSettings filesystem;
   NetworkSettings network;
   EnvironmentSettings environment;
   SyscallSettings syscalls;
+  CommandSettings commands;
   std::vector<std::string> files;  ///< Every policy file that was read, by the absolute path that was used.
 };
 

@@ -29,6 +29,8 @@ std::string source_path(std::string_view relative) { return join_path(POLICYC_SO
 
 std::string build_path(std::string_view relative) { return join_path(POLICYC_BINARY_DIR, relative); }
 
+std::string shared_path(std::string_view relative) { return join_path(source_path("../shared"), relative); }
+
 Scratch::Scratch() : root_(std::filesystem::canonical(std::filesystem::temp_directory_path()) / "pct.XXXXXX") {
   if (mkdtemp(root_.data()) == nullptr) fail_to("make a scratch folder");
 }

@@ -8,6 +8,8 @@ namespace policyc::test {
 
 std::string source_path(std::string_view relative);
 std::string build_path(std::string_view relative);
+/// A file of the material that lies beside the checkout, in ../shared. It may be absent.
+std::string shared_path(std::string_view relative);
 
 class Scratch {
  public:

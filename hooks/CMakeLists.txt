@@ -1,0 +1,1 @@
+policyc_component(hooks USES compiler state LINKS dep::tree_sitter)

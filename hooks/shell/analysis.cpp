@@ -1,0 +1,1 @@
+#include "hooks/shell/analysis.h"
