@@ -35,6 +35,11 @@ void add_workspace_flag(CLI::App& app, PolicyOptions& options) {
   add_value(app, "--workspace", "DIR", options.workspace, "Default: the enclosing git work tree, else this folder");
 }
 
+void add_agent_flag(CLI::App& app, PolicyOptions& options) {
+  add_value(app, "--agent", "", options.agent, "Read this agent's own settings too, as its hook does")
+      ->check(CLI::IsMember({"claude", "codex"}));
+}
+
 void add_policy_flags(CLI::App& app, PolicyOptions& options) {
   add_repeatable(app, "--policy", "FILE", options.policy_files, "Add a policy file, which is trusted");
   add_workspace_flag(app, options);
@@ -85,6 +90,7 @@ int start_explain(CLI::App& app, Words words) {
   add_value(app, "target", "", options.target, "A path, or HOST[:PORT]")->required();
   add_policy_flags(app, options.policy);
   app.add_flag("--json", options.json, "Answer with one JSON object");
+  add_agent_flag(app, options.policy);
   parse_words(app, std::move(words));
   return explain_command(options);
 }
@@ -96,6 +102,7 @@ int start_check(CLI::App& app, Words words) {
   add_value(app, "--format", "", options.format, "Default: text")->check(CLI::IsMember({"text", "json"}));
   app.add_flag("--admin", options.administrator, "Check the files as drafts of the administrator's")->needs(files);
   add_workspace_flag(app, options.policy);
+  add_agent_flag(app, options.policy);
   parse_words(app, std::move(words));
   return check_command(options);
 }
@@ -104,6 +111,7 @@ int start_trust(CLI::App& app, Words words) {
   TrustOptions options;
   app.add_flag("--revoke", options.revoke, "Withdraw the trust");
   add_workspace_flag(app, options.policy);
+  add_agent_flag(app, options.policy);
   parse_words(app, std::move(words));
   return trust_command(options);
 }
@@ -114,6 +122,7 @@ int start_compile(CLI::App& app, Words words) {
   add_value(app, "--arch", "NAME", options.architecture, "x86-64 or arm64. Default: this machine's");
   add_value(app, "-o,--output", "FILE", options.output_file, "Default: standard output");
   add_policy_flags(app, options.policy);
+  add_agent_flag(app, options.policy);
   parse_words(app, std::move(words));
   return compile_command(options);
 }

@@ -77,6 +77,20 @@ std::string why_untrusted(const TrustRecord& record, const std::string& digest) 
   return "the workspace's policy is not trusted";
 }
 
+std::vector<std::string> notices_of(const MergedLayers& layers, const Places& places) {
+  std::vector<std::string> notices;
+  if (!layers.locked.empty()) {
+    notices.push_back(
+        cat("ignored these grants, because ", kAdministratorFile, " locks their keys:", list_ignored(layers.locked)));
+  }
+  if (layers.project && !layers.untrusted.empty()) {
+    notices.push_back(cat("ignored these grants, because ",
+                          why_untrusted({places.state, places.workspace}, layers.project->digest), ':',
+                          list_ignored(layers.untrusted), "\n  to accept them: policyc trust"));
+  }
+  return notices;
+}
+
 }  // namespace
 
 MergedLayers load_layers(const PolicyOptions& options, const Places& places) {
@@ -100,24 +114,24 @@ void require_valid(const MergedLayers& layers) {
 }
 
 void tell_ignored_grants(const MergedLayers& layers, const Places& places) {
-  if (!layers.locked.empty()) {
-    tell(cat("ignored these grants, because ", kAdministratorFile, " locks their keys:", list_ignored(layers.locked)));
-  }
-  if (layers.project && !layers.untrusted.empty()) {
-    tell(cat("ignored these grants, because ", why_untrusted({places.state, places.workspace}, layers.project->digest),
-             ':', list_ignored(layers.untrusted), "\n  to accept them: policyc trust"));
-  }
+  for (const std::string& notice : notices_of(layers, places)) tell(notice);
+}
+
+LoadedSettings load_settings(const PolicyOptions& options) {
+  Places places = options.places ? *options.places : find_places(options.workspace);
+  MergedLayers layers = load_layers(options, places);
+  require_valid(layers);
+  std::vector<std::string> notices = notices_of(layers, places);
+  std::ranges::copy(options.own_files, std::back_inserter(layers.settings.files));
+  return {std::move(places), std::move(layers.settings), std::move(notices)};
 }
 
 Policy load_policy(const PolicyOptions& options) {
-  Places places = find_places(options.workspace);
-  MergedLayers layers = load_layers(options, places);
-  require_valid(layers);
-  tell_ignored_grants(layers, places);
-  std::ranges::copy(options.own_files, std::back_inserter(layers.settings.files));
-  FilePolicy files = build_file_policy(layers.settings, places, disk());
-  NetworkPolicy network(layers.settings.network);
-  return {std::move(places), std::move(layers.settings), std::move(files), std::move(network)};
+  auto [places, settings, notices] = load_settings(options);
+  for (const std::string& notice : notices) tell(notice);
+  FilePolicy files = build_file_policy(settings, places, disk());
+  NetworkPolicy network(settings.network);
+  return {std::move(places), std::move(settings), std::move(files), std::move(network)};
 }
 
 }  // namespace policyc

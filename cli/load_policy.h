@@ -7,6 +7,15 @@
 
 namespace policyc {
 
+struct LoadedSettings {
+  Places places;
+  Settings settings;
+  std::vector<std::string> notices;  ///< What was ignored and why. Each is safe to print, and may have several lines.
+};
+
+/// Throws on an invalid policy. Prints and creates nothing.
+LoadedSettings load_settings(const PolicyOptions& options);
+
 /// Names ignored grants on standard error. Throws on an invalid policy. Creates nothing.
 Policy load_policy(const PolicyOptions& options);
 

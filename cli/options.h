@@ -1,8 +1,11 @@
 // What the command line asks for, and the entry point of each subcommand. Each returns the exit status.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
+
+#include "compiler/policy/places.h"
 
 namespace policyc {
 
@@ -17,6 +20,10 @@ struct PolicyOptions {
   std::vector<std::string> deny_read;
   std::vector<std::string> allow_host;
   std::vector<std::string> own_files;  ///< Absolute. They are protected as policy files are.
+  std::string agent;                   ///< "claude" or "codex" to read that agent's own settings too, or empty.
+  std::string agent_folder;            ///< Where the agent started. Absolute; empty for the workspace.
+  /// If set, neither the current folder nor the process's environment is looked at, so every path must be absolute.
+  std::optional<Places> places;
 };
 
 struct RunOptions {
