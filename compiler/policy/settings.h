@@ -41,6 +41,7 @@ struct CommandSettings {
   Rules deny;
   Rules outside;
   std::optional<Origin> ask_by_default;  ///< Where `default = "ask"` was set, if it was.
+  std::optional<Origin> no_escalation;   ///< Where `escalate = false` was set, if it was.
 };
 
 struct Settings {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "compiler/policy/command_pattern.h"
 #include "compiler/policy/environment_policy.h"
 #include "compiler/policy/host_rule.h"
 #include "compiler/sources/built_in.h"
@@ -30,6 +31,21 @@ void append_denied_path(Settings& settings, Rule rule) {
 void store_read_only(Settings& settings, Rule rule) {
   settings.filesystem.read_only.reset();
   if (rule.text == "true") settings.filesystem.read_only = std::move(rule.origin);
+}
+
+void store_command_default(Settings& settings, Rule rule) {
+  settings.commands.ask_by_default.reset();
+  if (rule.text == "ask") settings.commands.ask_by_default = std::move(rule.origin);
+}
+
+void store_escalate(Settings& settings, Rule rule) {
+  settings.commands.no_escalation.reset();
+  if (rule.text == "false") settings.commands.no_escalation = std::move(rule.origin);
+}
+
+Objection command_default_problem(std::string_view text) {
+  if (text == "allow" || text == "ask") return std::nullopt;
+  return R"(write "allow" or "ask")";
 }
 
 Objection version_problem(std::string_view text) {
@@ -100,6 +116,22 @@ constexpr Key kPolicyKeys[] = {
     {"network.deny", kStringList, kTightens, host_rule_problem, append_to<&Settings::network, &NetworkSettings::deny>,
      "What cannot be reached, even if it is allowed."},
 
+    {"commands.default", kString, kTightensIfAsk, command_default_problem, store_command_default,
+     "What a command that no rule matches gets: allow runs it in the sandbox, and ask prompts first."},
+    {"commands.allow", kRuleList, kWidens, command_pattern_problem,
+     append_to<&Settings::commands, &CommandSettings::allow>,
+     "Commands that run in the sandbox with no prompt, even if the default is ask."},
+    {"commands.ask", kRuleList, kTightens, command_pattern_problem,
+     append_to<&Settings::commands, &CommandSettings::ask>,
+     "Commands that need a person's approval, even if they are allowed."},
+    {"commands.deny", kRuleList, kTightens, command_pattern_problem,
+     append_to<&Settings::commands, &CommandSettings::deny>, "Commands that are refused."},
+    {"commands.outside", kRuleList, kWidens, command_pattern_problem,
+     append_to<&Settings::commands, &CommandSettings::outside>,
+     "Commands that run outside the sandbox after a prompt, when every part of the line matches."},
+    {"commands.escalate", kBoolean, kTightensIfFalse, nullptr, store_escalate,
+     "If false, no command may leave the sandbox, even with approval."},
+
     {"environment.allow", kStringList, kWidens, variable_pattern_problem,
      append_to<&Settings::environment, &EnvironmentSettings::allow>,
      "Variables to pass on although they look like secrets. Names may hold wildcards."},
@@ -121,7 +153,6 @@ constexpr std::string_view kReservedKeys[] = {
     "network.unix_sockets",
     "network.http",
     "credential",
-    "commands",
     "limits",
     "task",
     "test",
@@ -142,10 +173,16 @@ bool is_named_by(const Key& key, std::string_view name) {
 
 bool is_reserved_key(std::string_view name) { return std::ranges::count(kReservedKeys, name) > 0; }
 
-bool Entry::widens() const { return key->effect == kWidens || (key->effect == kTightensIfTrue && rule.text != "true"); }
+bool Entry::widens() const {
+  if (key->effect == kTightensIfTrue) return rule.text != "true";
+  if (key->effect == kTightensIfFalse) return rule.text != "false";
+  if (key->effect == kTightensIfAsk) return rule.text != "ask";
+  return key->effect == kWidens;
+}
 
 std::string Entry::str() const {
-  if (key->type == kStringList) return rule.str();
+  if (key->type == kStringList || key->type == kRuleList) return rule.str();
+  if (key->type == kString) return cat(rule.key, " = ", in_quotes(rule.text));
   if (key->type != kStringTable) return cat(rule.key, " = ", printable(rule.text));
   const size_t equals = rule.text.find('=');
   return cat(rule.key, '.', printable(rule.text.substr(0, equals)), " = ", in_quotes(rule.text.substr(equals + 1)));

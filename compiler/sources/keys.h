@@ -20,10 +20,11 @@ enum class ValueType : uint8_t {
   kString,
   kBoolean,
   kStringList,
+  kRuleList,     ///< Its items are strings, or tables with a `pattern` and a `reason`.
   kStringTable,  ///< Its entries read "NAME=value".
 };
 
-enum class KeyEffect : uint8_t { kNone, kTightens, kWidens, kTightensIfTrue };
+enum class KeyEffect : uint8_t { kNone, kTightens, kWidens, kTightensIfTrue, kTightensIfFalse, kTightensIfAsk };
 
 struct Key {
   std::string_view name;  ///< "section.key", or "key" at the top.

@@ -61,6 +61,7 @@ class PolicyReader {
         if (expect(value, Node::Kind::kBoolean, key.name, "without quotes")) add(key, value.text, value.position);
         return;
       case ValueType::kStringList:
+      case ValueType::kRuleList:
         return read_list(key, value);
       case ValueType::kStringTable:
         return read_table(key, value);
@@ -72,8 +73,28 @@ class PolicyReader {
     if (!expect(list, Node::Kind::kList, key.name, cat("such as [", example, ']'))) return;
     const std::string subject = cat("an entry of ", key.name);
     for (const Node& item : list.children) {
-      if (expect(item, Node::Kind::kString, subject, "in quotes")) add(key, item.text, item.position);
+      if (key.type == ValueType::kRuleList && item.kind == Node::Kind::kTable) {
+        read_rule_with_reason(key, item);
+      } else if (expect(item, Node::Kind::kString, subject, "in quotes")) {
+        add(key, item.text, item.position);
+      }
     }
+  }
+
+  void read_rule_with_reason(const Key& key, const Node& table) {
+    for (const Node& member : table.children) {
+      if (member.key != "pattern" && member.key != "reason") {
+        return report(member.key_position, cat("unknown key ", briefly_quoted(member.key), " in an entry of ", key.name,
+                                               "; the keys here are pattern, reason"));
+      }
+      if (!expect(member, Node::Kind::kString, cat("the ", member.key), "in quotes")) return;
+    }
+    const Node* pattern = table.find("pattern");
+    const Node* reason = table.find("reason");
+    if (pattern == nullptr) {
+      return report(table.position, cat("an entry of ", key.name, R"( needs a pattern, such as pattern = "sudo *")"));
+    }
+    add(key, pattern->text, pattern->position, reason == nullptr ? "" : reason->text);
   }
 
   void read_table(const Key& key, const Node& table) {
@@ -93,12 +114,12 @@ class PolicyReader {
     return false;
   }
 
-  void add(const Key& key, std::string text, Position position) {
+  void add(const Key& key, std::string text, Position position, std::string reason = {}) {
     if (is_full()) return;
     if (const auto problem = key.problem != nullptr ? key.problem(text) : std::nullopt) {
       return report(position, cat(key.name, ": ", briefly_quoted(text), ": ", *problem));
     }
-    Rule rule{std::string(key.name), std::move(text), {file_, position.line, layer_}};
+    Rule rule{std::string(key.name), std::move(text), {file_, position.line, layer_}, std::move(reason)};
     result_.entries.push_back({&key, std::move(rule), position.column});
   }
 

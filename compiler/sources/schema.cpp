@@ -11,6 +11,14 @@ using Schema = nlohmann::ordered_json;
 
 Schema closed_table_schema() { return {{"type", "object"}, {"additionalProperties", false}}; }
 
+Schema command_rule_schema() {
+  const Schema pattern = {{"type", "string"}, {"minLength", 1}};
+  Schema table = closed_table_schema();
+  table["required"] = Schema::array({"pattern"});
+  table["properties"] = {{"pattern", pattern}, {"reason", {{"type", "string"}}}};
+  return {{"anyOf", Schema::array({pattern, table})}};
+}
+
 Schema value_schema(ValueType type) {
   Schema string = {{"type", "string"}};
   switch (type) {
@@ -20,6 +28,8 @@ Schema value_schema(ValueType type) {
       return {{"type", "boolean"}};
     case ValueType::kStringList:
       return {{"type", "array"}, {"items", {{"type", "string"}, {"minLength", 1}}}};
+    case ValueType::kRuleList:
+      return {{"type", "array"}, {"items", command_rule_schema()}};
     case ValueType::kStringTable:
       return {{"type", "object"}, {"additionalProperties", string}};
     case ValueType::kString:
@@ -44,6 +54,7 @@ std::string policy_schema() {
     Schema& value = (*table)["properties"][std::string(name)];
     value["description"] = key.doc;
     value.update(value_schema(key.type));
+    if (key.effect == KeyEffect::kTightensIfAsk) value["enum"] = Schema::array({"allow", "ask"});
   }
   return root.dump(2) + '\n';
 }
