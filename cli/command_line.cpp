@@ -55,19 +55,16 @@ const char* script_shell() {
   return "/bin/sh";
 }
 
-int start_run(CLI::App& app, Words words) {
-  RunOptions options;
+/// Parses the flags, and returns the command of `-- COMMAND...` or `-c SCRIPT`.
+Words parse_with_command(CLI::App& app, Words words) {
+  Words command;
   std::string script;
-  add_policy_flags(app, options.policy);
-  add_value(app, "--engine", "NAME", options.engine, "How to enforce the policy: auto or full");
-  add_value(app, "--report", "FILE", options.report_file, "Write the denials there as JSON lines");
-  app.add_flag("--trace", options.trace, "Also name every denied read (slower)");
   const CLI::Option* given = app.add_option("-c", script, "Run a script with bash, or sh if there is no bash");
   app.get_option("-c")->type_name("SCRIPT");
 
   // The command's own words never meet the parser.
   const auto separator = std::ranges::find(words, "--");
-  if (separator != words.end()) options.command.assign(separator + 1, words.end());
+  if (separator != words.end()) command.assign(separator + 1, words.end());
   words.erase(separator, words.end());
   app.prefix_command();
   parse_words(app, std::move(words));
@@ -76,9 +73,63 @@ int start_run(CLI::App& app, Words words) {
     throw CLI::ValidationError(extra.front().starts_with('-') ? "unknown flag " + word
                                                               : "put -- before the command " + word);
   }
-  if (options.command.empty() == given->empty()) throw CLI::ValidationError("give either -- COMMAND... or -c SCRIPT");
-  if (!given->empty()) options.command = {script_shell(), "-c", "--", script};
+  if (command.empty() == given->empty()) throw CLI::ValidationError("give either -- COMMAND... or -c SCRIPT");
+  if (!given->empty()) command = {script_shell(), "-c", "--", script};
+  return command;
+}
+
+int start_run(CLI::App& app, Words words) {
+  RunOptions options;
+  add_policy_flags(app, options.policy);
+  add_value(app, "--engine", "NAME", options.engine, "How to enforce the policy: auto or full");
+  add_value(app, "--report", "FILE", options.report_file, "Write the denials there as JSON lines");
+  app.add_flag("--trace", options.trace, "Also name every denied read (slower)");
+  options.command = parse_with_command(app, std::move(words));
   return run_command(options);
+}
+
+int start_exec(CLI::App& app, Words words) {
+  ExecOptions options;
+  add_value(app, "--session", "ID", options.session, "The session that the hook recorded")->required();
+  options.command = parse_with_command(app, std::move(words));
+  return exec_command(options);
+}
+
+int start_escalate(CLI::App& app, Words words) {
+  ExecOptions options;
+  std::string script;
+  add_value(app, "--session", "ID", options.session, "The session that the hook recorded");
+  add_value(app, "script", "", script, "Shell text, as one argument")->required();
+  parse_words(app, std::move(words));
+  options.command = {script_shell(), "-c", "--", script};
+  return escalate_command(options);
+}
+
+int start_hook(CLI::App& app, Words words) {
+  std::string agent;
+  add_value(app, "agent", "", agent, "claude or codex")->required();
+  parse_words(app, std::move(words));
+  return hook_command(agent);
+}
+
+template <bool kRemove>
+int start_install(CLI::App& app, Words words) {
+  InstallOptions options{.remove = kRemove};
+  add_value(app, "agent", "", options.agent, "claude or codex")->required();
+  app.add_flag("--dry-run", options.dry_run, "Only show what would change");
+  parse_words(app, std::move(words));
+  return install_command(options);
+}
+
+int start_log(CLI::App& app, Words words) {
+  LogOptions options;
+  app.add_option("-n", options.count, "How many of the latest entries to show. Default: 50")->type_name("COUNT");
+  app.add_flag("--denied", options.denied, "Leave out what was allowed");
+  app.add_flag("--all", options.all, "Of every workspace");
+  app.add_flag("--json", options.json, "As JSON lines");
+  add_workspace_flag(app, options.policy);
+  parse_words(app, std::move(words));
+  return log_command(options);
 }
 
 int start_explain(CLI::App& app, Words words) {
@@ -144,6 +195,10 @@ struct Subcommand {
 constexpr Subcommand kSubcommands[] = {
     {"run", start_run, "Run a command, and all that it starts, inside the sandbox",
      "  policyc run -- make test\n  policyc run --allow-host example.com -c 'curl -sS https://example.com | wc -c'"},
+    {"install", start_install<false>, "Sandbox an agent's commands from now on",
+     "  policyc install claude\n  policyc install --dry-run codex"},
+    {"uninstall", start_install<true>, "Take policyc out of an agent's settings", "  policyc uninstall claude"},
+    {"log", start_log, "Show past decisions and denials", "  policyc log --denied\n  policyc log --all --json -n 1000"},
     {"explain", start_explain, "Say whether a path or host is allowed, and by which rule",
      "  policyc explain read ~/.ssh/id_ed25519\n  policyc explain --json host example.com:443"},
     {"check", start_check, "Report every error in policy files; exit 1 if there is one",
@@ -153,12 +208,18 @@ constexpr Subcommand kSubcommands[] = {
     {"doctor", start_doctor, "Show which guarantees hold on this machine", "  policyc doctor --json"},
     {"compile", start_compile, "Print what the policy compiles to",
      "  policyc compile --target plan\n  policyc compile --target seccomp --arch arm64 -o filter.bpf"},
+    {"hook", start_hook, "For agents: answer the event on standard input", "  policyc hook claude <event.json"},
+    {"exec", start_exec, "For agents: run a command under a session's policy",
+     "  policyc exec --session ID -c 'make test'"},
+    {"ask", start_exec, "For agents: exec, behind Codex's prompt", "  policyc ask --session ID -c 'git push'"},
+    {"escalate", start_escalate, "For agents: run a script outside the sandbox, behind Codex's prompt",
+     "  policyc escalate -- 'docker ps'"},
 };
 
 std::string overview_text() {
   std::string text = "A sandbox for AI coding agents\nUsage: policyc COMMAND [OPTIONS]\n\nCommands:\n";
   for (const Subcommand& command : kSubcommands) {
-    text += cat("  ", command.name, std::string(10 - command.name.size(), ' '), command.summary, '\n');
+    text += cat("  ", command.name, std::string(11 - command.name.size(), ' '), command.summary, '\n');
   }
   return cat(text, "\nExamples:\n", kSubcommands[0].examples,
              "\n\nSee also: policyc COMMAND --help, policyc --version\n");
@@ -174,6 +235,8 @@ int run_command_line(std::vector<std::string> words) {
     print(name == "--version" ? "policyc " POLICYC_VERSION "\n" : overview_text());
     return 0;
   }
+  // Building a parser would be a tenth of a hook's time.
+  if (name == "hook" && words.size() == 2 && !words[1].starts_with('-')) return hook_command(words[1]);
   const Subcommand* command = std::ranges::find(kSubcommands, name, &Subcommand::name);
   if (command == std::end(kSubcommands)) throw Error(cat("unknown command ", in_quotes(name), "; see policyc --help"));
 

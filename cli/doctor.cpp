@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "cli/options.h"
+#include "cli/agents.h"
 #include "cli/output.h"
 #include "runtime/engines/host_probe.h"
 
@@ -38,6 +38,7 @@ struct Diagnosis {
   std::string kernel;
   HostFacts host;
   std::vector<HostCheck> checks;
+  std::vector<std::pair<std::string_view, HookStatus>> agents;
 
   bool can_run() const {
     return std::ranges::all_of(checks, [](const HostCheck& check) { return check.problem.empty(); });
@@ -47,7 +48,41 @@ struct Diagnosis {
 Diagnosis diagnose_host() {
   utsname system{};
   must(uname(&system), "ask for the kernel's version");
-  return {cat(system.sysname, ' ', system.release, ' ', system.machine), host_facts(), check_host()};
+  Diagnosis diagnosis{cat(system.sysname, ' ', system.release, ' ', system.machine), host_facts(), check_host()};
+  for (const Harness* harness : harnesses()) {
+    try {
+      diagnosis.agents.emplace_back(harness->name, harness->diagnose(install_context()));
+    } catch (const Error& error) {
+      diagnosis.agents.push_back({harness->name, {false, {{error.what(), "mend that file"}}}});
+    }
+  }
+  return diagnosis;
+}
+
+std::string agents_as_json(const Diagnosis& diagnosis) {
+  std::vector<std::string> agents;
+  for (const auto& [name, status] : diagnosis.agents) {
+    std::vector<std::string> findings;
+    for (const auto& [problem, fix] : status.findings) {
+      findings.push_back(cat(R"({"problem": )", in_quotes(problem), R"(, "fix": )", in_quotes(fix), '}'));
+    }
+    agents.push_back(cat(R"({"name": )", in_quotes(name), R"(, "installed": )", status.installed ? "true" : "false",
+                         R"(, "findings": [)", join(findings, ", "), "]}"));
+  }
+  return join(agents, ", ");
+}
+
+std::string agents_as_text(const Diagnosis& diagnosis) {
+  std::string text = "\nAgents:\n";
+  for (const auto& [name, status] : diagnosis.agents) {
+    if (status.findings.empty()) {
+      text += status.installed ? cat("  ok       ", name, '\n')
+                               : cat("  -        ", name, ": not installed (policyc install ", name, ")\n");
+    }
+    for (const auto& [problem, fix] : status.findings)
+      text += cat("  problem  ", name, ": ", problem, "\n           to fix it: ", fix, '\n');
+  }
+  return text;
 }
 
 std::string diagnosis_as_json(const Diagnosis& diagnosis) {
@@ -68,7 +103,8 @@ std::string diagnosis_as_json(const Diagnosis& diagnosis) {
   }
   return cat(R"({"version": 1, "kernel": )", in_quotes(diagnosis.kernel), R"(, "landlock_abi": )",
              diagnosis.host.landlock_abi, R"(, "engine": )", runs ? R"("full")" : "null", R"(, "checks": [)",
-             join(checks, ", "), R"(], "guarantees": [)", join(guarantees, ", "), "]}\n");
+             join(checks, ", "), R"(], "guarantees": [)", join(guarantees, ", "), R"(], "agents": [)",
+             agents_as_json(diagnosis), "]}\n");
 }
 
 std::string diagnosis_as_text(const Diagnosis& diagnosis) {
@@ -86,7 +122,7 @@ std::string diagnosis_as_text(const Diagnosis& diagnosis) {
     text += runs ? cat("  holds    ", guarantee.promise, " (", guarantee.held_by, ")\n")
                  : cat("  no       ", guarantee.promise, '\n');
   }
-  return text;
+  return text + agents_as_text(diagnosis);
 }
 
 }  // namespace

@@ -67,6 +67,12 @@ std::string find_home() {
   return real_path_of(home != nullptr && home[0] == '/' ? home : home_from_passwd());
 }
 
+std::string own_executable() {
+  const Result<std::string> executable = disk().read_link("/proc/self/exe");
+  if (!executable) fail_to("find policyc's executable in /proc", executable.error());
+  return *executable;
+}
+
 std::string current_folder() {
   char buffer[PATH_MAX];
   if (getcwd(buffer, sizeof buffer) == nullptr) fail_to("find the current folder");
@@ -104,9 +110,7 @@ Places find_places(const std::string& workspace) {
       real_path_of(join_path(folder_from("XDG_STATE_HOME", join_path(places.home, ".local/state")), "policyc"));
   places.private_folder = join_path(real_path_of(folder_from("TMPDIR", "/tmp")),
                                     cat("policyc-", getuid(), '/', sha256_hex(places.workspace).substr(0, 12)));
-  const Result<std::string> executable = disk().read_link("/proc/self/exe");
-  if (!executable) fail_to("find policyc's executable in /proc", executable.error());
-  places.executable = *executable;
+  places.executable = own_executable();
   return places;
 }
 

@@ -16,6 +16,7 @@ Places find_places(const std::string& workspace);
 std::vector<std::string> find_outer_policies(const std::string& workspace);
 
 std::string find_home();
+std::string own_executable();
 std::string current_folder();
 /// `path` made absolute against the current folder, and otherwise left as it is.
 std::string absolute_path(std::string_view path);

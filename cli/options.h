@@ -35,6 +35,31 @@ struct RunOptions {
 };
 int run_command(const RunOptions& options);
 
+struct ExecOptions {
+  std::string session;
+  std::vector<std::string> command;  ///< As for `run`.
+};
+int exec_command(const ExecOptions& options);
+int escalate_command(const ExecOptions& options);
+
+int hook_command(std::string_view agent);
+
+struct InstallOptions {
+  std::string agent;
+  bool remove = false;
+  bool dry_run = false;
+};
+int install_command(const InstallOptions& options);
+
+struct LogOptions {
+  PolicyOptions policy;
+  size_t count = 50;
+  bool all = false;
+  bool denied = false;
+  bool json = false;
+};
+int log_command(const LogOptions& options);
+
 struct CompileOptions {
   PolicyOptions policy;
   std::string target;

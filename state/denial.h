@@ -20,6 +20,9 @@ struct Denial {
   std::string remedy;
 };
 
+/// The lines for standard error, without the leading "policyc: " or a final newline.
+std::string describe(const Denial& denial);
+
 /// Takes denials as they happen, from any thread.
 using DenialSink = std::function<void(const Denial&)>;
 

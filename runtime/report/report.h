@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "compiler/policy/file_policy.h"
 #include "state/denial.h"
 
 namespace policyc {
@@ -17,8 +16,6 @@ struct CountedDenial {
   uint64_t count = 0;
 };
 
-/// The lines for standard error, without the leading "policyc: " or a final newline.
-std::string describe(const Denial& denial);
 /// One JSON object a line.
 std::string as_json_lines(const std::vector<CountedDenial>& denials);
 
@@ -48,9 +45,5 @@ class Report {
   size_t shown_ = 0;
   size_t dropped_ = 0;
 };
-
-/// Reads do not pass through the supervisor. So after a failure, this names the hidden paths that `text` mentions.
-std::vector<Denial> hidden_paths_named_in(std::string_view text, const Places& places, const FilePolicy& files,
-                                          const std::string& working_folder);
 
 }  // namespace policyc

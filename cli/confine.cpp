@@ -1,3 +1,5 @@
+#include "cli/confine.h"
+
 #include <fcntl.h>
 
 #include <algorithm>
@@ -7,10 +9,12 @@
 #include "base/text.h"
 #include "cli/find_places.h"
 #include "cli/load_policy.h"
+#include "hooks/hidden_paths.h"
 #include "runtime/engines/host_probe.h"
 #include "runtime/engines/launcher.h"
 #include "runtime/engines/signals.h"
 #include "runtime/sandbox/descriptors.h"
+#include "state/log.h"
 
 namespace policyc {
 namespace {
@@ -43,12 +47,30 @@ void name_hidden_paths(const Job& job, Report& report) {
   }
 }
 
+void log_denials(const Report& report, const Places& places, const std::string& agent) {
+  std::vector<LogEntry> entries;
+  for (const auto& [denial, count] : report.denials()) {
+    if (entries.size() == Report::kMaxShown) break;
+    entries.push_back({"", places.workspace, agent, std::string(to_string(denial.kind)), "blocked", denial.target,
+                       denial.rule, denial.source});
+  }
+  append_to_log(places.home, entries);
+}
+
 }  // namespace
 
-int run_command(const RunOptions& options) {
+void refuse_if_nested() {
   if (inside_a_sandbox()) {
     throw Error("already inside a policyc sandbox, where another cannot be made; run the command directly");
   }
+}
+
+int run_command(const RunOptions& options) {
+  refuse_if_nested();
+  run_confined(options);
+}
+
+void run_confined(const RunOptions& options, const std::string& advice) {
   if (options.engine != "auto" && options.engine != "full") {
     throw Error(cat("unknown engine ", in_quotes(options.engine), "; the engines are auto and full"));
   }
@@ -57,7 +79,8 @@ int run_command(const RunOptions& options) {
   PolicyOptions policy_options = options.policy;
   if (!options.report_file.empty() && !options.report_file.starts_with("/dev/"))
     policy_options.own_files.push_back(absolute_path(options.report_file));
-  const Policy policy = load_policy(policy_options);
+  Policy policy = load_policy(policy_options);
+  if (policy_options.places) policy.places.environment = current_environment();  // The command's, not the session's.
   prepare_private_folder(policy.places);
   const Plan plan = lower(policy, host_facts(), disk(), {.notify_reads = options.trace});
   const Job job{policy, plan, options.command, current_folder()};
@@ -67,6 +90,8 @@ int run_command(const RunOptions& options) {
   const int status = launch(namespaces, job, report);
   if (status != 0 && !options.trace) name_hidden_paths(job, report);
   report.finish();
+  if (!advice.empty() && !report.denials().empty() && !policy.settings.commands.no_escalation) tell(advice);
+  log_denials(report, policy.places, options.policy.agent);
   if (report_file && !write_all(report_file.get(), as_json_lines(report.denials()))) {
     fail_to(cat("write ", options.report_file));
   }

@@ -1,0 +1,50 @@
+#include "cli/agents.h"
+
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/find_places.h"
+
+namespace policyc {
+namespace {
+
+constexpr std::string_view kVariableField = "env.";
+constexpr std::pair<const char*, std::string Places::*> kPlaceFields[] = {
+    {"workspace", &Places::workspace}, {"home", &Places::home},     {"private", &Places::private_folder},
+    {"state", &Places::state},         {"config", &Places::config},
+};
+
+}  // namespace
+
+Environment session_fields(std::string_view agent, const std::string& folder) {
+  if (chdir(folder.c_str()) < 0) fail_to(cat("enter ", folder));
+  const Places places = find_places("");
+  Environment fields = {{"agent", std::string(agent)}, {"folder", current_folder()}};
+  for (const auto& [name, place] : kPlaceFields) fields[name] = places.*place;
+  // Only the variables that can move a settings file are needed, and others may be secrets.
+  for (const auto& [name, value] : places.environment) {
+    if (value.starts_with('/') && !name.ends_with("PATH") && !name.ends_with("KEY"))
+      fields[cat(kVariableField, name)] = value;
+  }
+  return fields;
+}
+
+PolicyOptions session_policy(const Session& session) {
+  Places places{.executable = own_executable()};
+  for (const auto& [name, place] : kPlaceFields) {
+    places.*place = session.field(name);
+    if (!(places.*place).starts_with('/')) throw Error(cat("the session's record has no ", name));
+  }
+  for (const auto& [name, value] : session.fields()) {
+    if (name.starts_with(kVariableField)) places.environment[name.substr(kVariableField.size())] = value;
+  }
+  PolicyOptions options;
+  options.agent = session.field("agent");
+  options.agent_folder = session.field("folder");
+  options.places = std::move(places);
+  return options;
+}
+
+InstallContext install_context() { return {find_home(), own_executable(), current_folder(), current_environment()}; }
+
+}  // namespace policyc

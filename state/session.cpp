@@ -1,0 +1,109 @@
+#include "state/session.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <cstdio>
+#include <ctime>
+
+#include "base/file_view.h"
+#include "base/files.h"
+#include "base/paths.h"
+#include "base/sha256.h"
+#include "base/text.h"
+
+namespace policyc {
+namespace {
+
+constexpr size_t kStateIdDigits = 32;
+constexpr size_t kMaxSessionBytes = 4 << 20;
+constexpr time_t kIdleSessionSeconds = 30L * 24 * 3600;
+/// Then "name=value" fields, each ended by a NUL, then an empty field.
+constexpr std::string_view kSessionHeading = "policyc session 1\n";
+
+std::string sessions_folder(std::string_view home) { return join_path(agent_state_folder(home), "sessions"); }
+
+void remove_session_folder(const std::string& folder) {
+  if (const Result<std::vector<FolderEntry>> entries = disk().list(folder)) {
+    for (const FolderEntry& entry : *entries) unlink(join_path(folder, entry.name).c_str());
+  }
+  rmdir(folder.c_str());
+}
+
+/// An agent that is killed never says that its session has ended.
+void remove_idle_sessions(const std::string& sessions) {
+  const Result<std::vector<FolderEntry>> entries = disk().list(sessions);
+  if (!entries) return;
+  for (const FolderEntry& entry : *entries) {
+    const std::string folder = join_path(sessions, entry.name);
+    struct stat status {};
+    if (lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
+        time(nullptr) - status.st_mtime > kIdleSessionSeconds) {
+      remove_session_folder(folder);
+    }
+  }
+}
+
+}  // namespace
+
+std::string agent_state_folder(std::string_view home) { return join_path(home, ".local/state/policyc/agents"); }
+
+bool is_state_id(std::string_view text) {
+  return text.size() == kStateIdDigits && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+std::string Session::id_for(std::string_view agent, std::string_view agents_own_id, std::string_view folder) {
+  return sha256_hex(cat(agent, '\0', folder, '\0', agents_own_id)).substr(0, kStateIdDigits);
+}
+
+std::optional<Session> Session::load(std::string_view home, std::string_view id) {
+  if (!is_state_id(id)) return std::nullopt;
+  Session session(join_path(sessions_folder(home), id), id);
+  const std::string path = join_path(session.folder_, "record");
+  const Result<std::string> record = read_file(path, kMaxSessionBytes);
+  if (!record && record.error() == ENOENT) return std::nullopt;
+  if (!record) fail_to(cat("read ", path), record.error());
+  if (!record->starts_with(kSessionHeading) || !record->ends_with(std::string_view("\0\0", 2))) {
+    throw Error(cat("the session record ", printable(path), " is damaged or from a newer policyc; remove it"));
+  }
+  for (const std::string_view field : split(std::string_view(*record).substr(kSessionHeading.size()), '\0')) {
+    const size_t equals = field.find('=');
+    session.fields_.emplace(field.substr(0, equals), field.substr(equals + 1));
+  }
+  return session;
+}
+
+Session Session::create(std::string_view home, std::string_view id, const Environment& fields) {
+  remove_idle_sessions(sessions_folder(home));
+  const std::string folder = join_path(sessions_folder(home), id);
+  make_folders(folder);
+  std::string record(kSessionHeading);
+  for (const auto& [name, value] : fields) record += cat(name, '=', value, '\0');
+  const std::string draft = cat(folder, "/draft.", getpid());
+  write_file_atomically(draft, record + '\0', 0600);
+  const int error = link(draft.c_str(), join_path(folder, "record").c_str()) < 0 ? errno : 0;
+  unlink(draft.c_str());
+  std::optional<Session> session = load(home, id);
+  if (!session) fail_to(cat("record the session in ", folder), error);
+  return std::move(*session);
+}
+
+void Session::put(std::string_view name, std::string_view value) const {
+  write_file_atomically(join_path(folder_, name), value, 0600);
+}
+
+std::optional<std::string> Session::get(std::string_view name) const {
+  Result<std::string> value = read_file(join_path(folder_, name), kMaxSessionBytes);
+  if (!value) return std::nullopt;
+  return std::move(*value);
+}
+
+std::optional<std::string> Session::take(std::string_view name) const {
+  std::optional<std::string> value = get(name);
+  if (unlink(join_path(folder_, name).c_str()) < 0) return std::nullopt;
+  return value;
+}
+
+void Session::end() const { remove_session_folder(folder_); }
+
+}  // namespace policyc
