@@ -137,8 +137,8 @@ int start_explain(CLI::App& app, Words words) {
   app.add_option("question", options.question)
       ->required()
       ->type_name("")
-      ->check(CLI::IsMember({"read", "write", "host"}));
-  add_value(app, "target", "", options.target, "A path, or HOST[:PORT]")->required();
+      ->check(CLI::IsMember({"read", "write", "host", "command"}));
+  add_value(app, "target", "", options.target, "A path, HOST[:PORT], or shell text")->required();
   add_policy_flags(app, options.policy);
   app.add_flag("--json", options.json, "Answer with one JSON object");
   add_agent_flag(app, options.policy);
@@ -199,8 +199,9 @@ constexpr Subcommand kSubcommands[] = {
      "  policyc install claude\n  policyc install --dry-run codex"},
     {"uninstall", start_install<true>, "Take policyc out of an agent's settings", "  policyc uninstall claude"},
     {"log", start_log, "Show past decisions and denials", "  policyc log --denied\n  policyc log --all --json -n 1000"},
-    {"explain", start_explain, "Say whether a path or host is allowed, and by which rule",
-     "  policyc explain read ~/.ssh/id_ed25519\n  policyc explain --json host example.com:443"},
+    {"explain", start_explain, "Say whether a path, host or command is allowed, and by which rule",
+     "  policyc explain read ~/.ssh/id_ed25519\n  policyc explain --json host example.com:443\n"
+     "  policyc explain command 'git push && make'"},
     {"check", start_check, "Report every error in policy files; exit 1 if there is one",
      "  policyc check\n  policyc check --format json team.toml"},
     {"trust", start_trust, "Accept the grants of the workspace's policy as it is now",

@@ -1,8 +1,10 @@
 // `policyc explain`: asks the policy one question, and shows the rule behind the answer.
+#include "base/files.h"
 #include "base/text.h"
 #include "cli/find_places.h"
 #include "cli/load_policy.h"
 #include "cli/output.h"
+#include "hooks/judge.h"
 
 namespace policyc {
 namespace {
@@ -18,10 +20,10 @@ Verdict answer_question(const Policy& policy, std::string_view question, const s
   return question == "read" ? policy.files.read(target) : policy.files.write(target);
 }
 
-std::string verdict_as_json(const Verdict& verdict, const std::string& target) {
+std::string verdict_as_json(const Verdict& verdict, const std::string& target, std::string_view more = {}) {
   return cat(R"({"decision": )", in_quotes(to_string(verdict.decision)), R"(, "rule": )", in_quotes(verdict.rule),
              R"(, "source": )", in_quotes(verdict.source), R"(, "target": )", in_quotes(target),
-             verdict.remedy.empty() ? "" : cat(R"(, "remedy": )", in_quotes(verdict.remedy)), "}\n");
+             verdict.remedy.empty() ? "" : cat(R"(, "remedy": )", in_quotes(verdict.remedy)), more, "}\n");
 }
 
 std::string verdict_as_text(const Verdict& verdict, std::string_view question, const std::string& target) {
@@ -31,10 +33,43 @@ std::string verdict_as_text(const Verdict& verdict, std::string_view question, c
   return text;
 }
 
+std::string judgement_as_json(const Judgement& judgement, const std::string& script) {
+  std::vector<std::string> commands;
+  for (std::vector<std::string> argv : judgement.commands) {
+    for (std::string& word : argv) word = in_quotes(word);
+    commands.push_back(cat('[', join(argv, ", "), ']'));
+  }
+  return verdict_as_json(
+      judgement.verdict, script,
+      cat(judgement.message.empty() ? "" : cat(R"(, "message": )", in_quotes(judgement.message)), R"(, "outside": )",
+          judgement.runs_outside ? "true" : "false", R"(, "commands": [)", join(commands, ", "), ']'));
+}
+
+std::string judgement_as_text(const Judgement& judgement, const std::string& script) {
+  std::string text = verdict_as_text(judgement.verdict, "command", script);
+  for (std::vector<std::string> argv : judgement.commands) {
+    for (std::string& word : argv) word = shell_word(word);
+    text += cat("  runs: ", printable(join(argv, " ")), '\n');
+  }
+  if (!judgement.message.empty()) text += cat("  message: ", judgement.message, '\n');
+  return text;
+}
+
+std::string explain_script(const Policy& policy, const ExplainOptions& options) {
+  const auto files = [&]() -> const FilePolicy& { return policy.files; };
+  const Judgement judgement =
+      judge_script({policy.places, policy.settings, files, files}, options.target, current_folder());
+  return options.json ? judgement_as_json(judgement, options.target) : judgement_as_text(judgement, options.target);
+}
+
 }  // namespace
 
 int explain_command(const ExplainOptions& options) {
   const Policy policy = load_policy(options.policy);
+  if (options.question == "command") {
+    print(explain_script(policy, options));
+    return 0;
+  }
   const std::string target = options.question == "host" ? options.target : asked_path(options.target, policy.places);
   const Verdict verdict = answer_question(policy, options.question, target);
   print(options.json ? verdict_as_json(verdict, target) : verdict_as_text(verdict, options.question, target));

@@ -12,10 +12,10 @@ namespace policyc {
 
 struct Judgement {
   Verdict verdict;
-  std::string
-      message;  ///< For the model or the person: what was stopped, by which rule, and what to do. Safe to print.
+  /// For the model or the person: what was stopped, by which rule, and what to do. Safe to print; empty for an allow.
+  std::string message;
   std::vector<std::vector<std::string>> commands;  ///< For a script, every argv found in it.
-  bool runs_outside = false;                       ///< Every part of the script matches `commands.outside`.
+  bool runs_outside = false;                       ///< Every part matches `commands.outside`, so it asks.
 };
 
 /// Finding the protected paths takes longer than all the rest of a hook, so it waits until a question needs it.
@@ -24,6 +24,7 @@ struct PolicyView {
   const Settings& settings;
   std::function<const FilePolicy&()> hidden;  ///< Right for `read` only.
   std::function<const FilePolicy&()> files;
+  const FileView& file_view = disk();
 };
 
 /// `confined` is false for a script that asks to leave the sandbox: the command rules apply to it, but not the file

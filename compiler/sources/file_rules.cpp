@@ -41,6 +41,17 @@ class FileRuleBuilder {
     return policy;
   }
 
+  FilePolicy build_hidden(const FileSettings& filesystem) {
+    roots_ = {places_.workspace};
+    open_to_commands_ = {PathPattern(places_.workspace), PathPattern(places_.private_folder)};
+    rules_.reserve(filesystem.allow_write.size() + filesystem.allow_read.size() + filesystem.deny_read.size());
+    add_write_grants(
+        filesystem.allow_write);  // They say where `**/` starts, and which links a command could have made.
+    for (const Rule& rule : filesystem.allow_read) add_grant(PathEffect::kAllowRead, rule);
+    for (const Rule& rule : filesystem.deny_read) add_deny(PathEffect::kDenyRead, rule);
+    return {std::move(rules_), {}, places_};
+  }
+
  private:
   /// A read rule with wildcards, part of the way through a walk.
   struct Search {
@@ -180,6 +191,10 @@ class FileRuleBuilder {
 
 FilePolicy build_file_policy(const Settings& settings, const Places& places, const FileView& files) {
   return FileRuleBuilder(places, files).build(settings);
+}
+
+FilePolicy build_hidden_policy(const Settings& settings, const Places& places, const FileView& files) {
+  return FileRuleBuilder(places, files).build_hidden(settings.filesystem);
 }
 
 }  // namespace policyc

@@ -9,4 +9,8 @@ namespace policyc {
 
 FilePolicy build_file_policy(const Settings& settings, const Places& places, const FileView& files);
 
+/// Right for `read` only, and much quicker to make: it searches no folder, so it does not know that a link which a
+/// wildcard matches also hides its target.
+FilePolicy build_hidden_policy(const Settings& settings, const Places& places, const FileView& files);
+
 }  // namespace policyc
