@@ -74,6 +74,10 @@ Reply handle_chmod(Guard& guard, const Call& call, const Subject& subject, mode_
   const bool closes = (mode & (S_IRUSR | S_IXUSR)) != (S_IRUSR | S_IXUSR);
   return change_metadata(guard, call, subject, closes, [&](const PinnedFile& file) {
     if (S_ISLNK(file.status.st_mode)) return Reply::failure(EOPNOTSUPP);
+    if (S_ISDIR(file.status.st_mode) && (mode & ~file.status.st_mode & S_ISVTX) != 0) {
+      const Verdict verdict = guard.files().close_folder(file.path);  // A policy file in a sticky folder is not read.
+      if (!verdict.allowed()) return guard.deny_write(file.path, verdict);
+    }
     if (guard.grants_root(mode) && !S_ISDIR(file.status.st_mode)) return guard.deny_set_id(file.path);
     return Reply::outcome(subject.path ? chmod(path_through(file.handle).c_str(), mode)
                                        : fchmod(file.handle.get(), mode));

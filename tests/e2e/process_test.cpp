@@ -136,9 +136,9 @@ TEST_CASE("job control works around and inside a run") {
       "r2", "\x1a",
       "Stopped", "fg\nword\n",
       "got-word", "policyc run -- env PS1=i'n': bash --norc -i\n",
-      "in:", "sh -c 'echo s$((1+2)); sleep 300'\n",
+      "in:", "sh -c 'echo s$((1+2)); exec sleep 300'\n",
       "s3", "\x1a",
-      "Stopped", "kill -9 %1; wait; exit 4\n",
+      "Stopped", "disown; exit 4\n",
       "out:", "echo status-$?\n",
       "status-4", "exit\n"});
   // clang-format on
