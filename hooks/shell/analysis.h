@@ -32,11 +32,12 @@ struct Redirection {
 struct ShellAnalysis {
   std::vector<FoundCommand> commands;  ///< An outer command comes before those found in it.
   std::vector<Redirection> redirections;
+  std::vector<std::string> assigned;  ///< The variables set with no command, as by `PATH=.; ls`.
   /// Set if the text could run something that `commands` lacks. Says why, and is safe to print.
   std::optional<std::string> opaque;
 };
 
-/// Throws past the limits of size and nesting.
+/// Throws past the limits of size, nesting and work, and on a zero byte.
 ShellAnalysis analyse_shell(std::string_view script);
 
 }  // namespace policyc
