@@ -1,7 +1,10 @@
 #include "compiler/sources/foreign/codex_rules.h"
 
+#include <map>
+
 #include "base/files.h"
 #include "base/text.h"
+#include "compiler/policy/command_policy.h"
 #include "tests/support/catch.h"
 #include "tests/support/scratch.h"
 
@@ -17,6 +20,40 @@ std::string codex_rules_summary(std::string_view text) {
   for (const Entry& entry : file.entries) lines.push_back(cat(entry.key->name, ' ', entry.rule.text));
   for (const Problem& problem : file.problems) lines.push_back(problem.str());
   return join(lines, "\n");
+}
+
+/// The decision in Codex's words.
+std::string codex_rules_decision(std::string_view text, const Command& command) {
+  const PolicyFile file = codex_rules_of(text);
+  if (!file.problems.empty()) return "error";
+  Settings settings;
+  for (const Entry& entry : file.entries) entry.key->store(settings, entry.rule);
+  if (CommandRules(settings.commands.deny).restricting(command).rule != nullptr) return "forbidden";
+  if (CommandRules(settings.commands.ask).restricting(command).rule != nullptr) return "prompt";
+  return CommandRules(settings.commands.allow).granting(command) != nullptr ? "allow" : "none";
+}
+
+TEST_CASE("codex rules give the decisions recorded from Codex or a documented stricter one") {
+  const std::map<int, std::string> stricter_by_line = {
+      {6, "none"},        // A relative path is not allowed by its name.
+      {25, "prompt"},     // host_executable does not narrow a restriction.
+      {29, "forbidden"},  // A rule for the path does not hide one for the name.
+  };
+  const Result<std::string> rows = read_file(source_path("tests/data/codex_verdicts.jsonl"), kMaxDocumentBytes);
+  int line = 0;
+  for (const std::string_view text : split(*rows, '\n')) {
+    const Node row = parse_json(text, "verdicts");
+    Command command;
+    for (const Node& word : row.find("argv")->children) command.words.push_back({word.text});
+    std::string expected = row.find("decision")->kind == Node::Kind::kNull ? "none" : row.find("decision")->text;
+    if (stricter_by_line.contains(++line)) expected = stricter_by_line.at(line);
+    // Sessions always match a path by its name, so a miss that was recorded with that switched off says nothing.
+    const bool by_name = row.find("resolve_host_executables")->is_true();
+    if (expected == "none" && !by_name && command.words[0].text.starts_with('/')) continue;
+    CAPTURE(line, text);
+    CHECK(codex_rules_decision(row.find("rules")->text, command) == expected);
+  }
+  CHECK(line == 53);
 }
 
 TEST_CASE("codex rules keep their words and reason and line") {

@@ -1,11 +1,12 @@
 #include "compiler/sources/foreign/codex_rules.h"
 
 #include <algorithm>
+#include <deque>
 #include <utility>
 
 #include "base/paths.h"
 #include "base/text.h"
-#include "compiler/policy/command_pattern.h"
+#include "compiler/policy/command_policy.h"
 #include "compiler/policy/host.h"
 #include "compiler/sources/source_text.h"
 #include "compiler/sources/starlark/evaluator.h"
@@ -23,7 +24,8 @@ struct CodexProtocol {
 };
 
 constexpr CodexProtocol kCodexProtocols[] = {
-    {"http", 80}, {"https", 443}, {"socks5_tcp", kAnyPort}, {"socks5_udp", std::nullopt}};
+    {"http", 80},          {"https", 443},           {"https_connect", 443},
+    {"http-connect", 443}, {"socks5_tcp", kAnyPort}, {"socks5_udp", std::nullopt}};
 
 /// The words of an example, by a shell's quoting alone. Nothing if a quote or an escape is left open.
 std::optional<std::vector<std::string>> split_rule_example(std::string_view text) {
@@ -51,15 +53,13 @@ std::optional<std::vector<std::string>> split_rule_example(std::string_view text
   return quote == 0 ? std::optional(std::move(words)) : std::nullopt;
 }
 
-bool starts_with_prefix(const std::vector<std::string>& words, const CommandPrefix& prefix) {
-  if (words.size() < prefix.words.size()) return false;
-  const auto among = [](const auto& list, std::string_view word) { return std::ranges::count(list, word) > 0; };
-  for (size_t i = 1; i < prefix.words.size(); ++i) {
-    if (!among(prefix.words[i], words[i])) return false;
-  }
-  if (among(prefix.words[0], words[0])) return true;
-  const std::string path = clean_path(join_path("/", words[0]));
-  return among(prefix.words[0], name_of(path)) && (!prefix.program_paths || among(*prefix.program_paths, path));
+/// Codex also tries a program that is given by path as a clean absolute path.
+bool fits_rule_example(const CommandRules& rules, const std::vector<std::string>& words) {
+  Command command;
+  for (const std::string& word : words) command.words.push_back({word});
+  if (rules.granting(command) != nullptr) return true;
+  command.words[0].text = clean_path(join_path("/", words[0]));
+  return words[0].find('/') != std::string::npos && rules.granting(command) != nullptr;
 }
 
 void append_alternatives(std::string& text, const std::vector<std::string>& alternatives) {
@@ -233,7 +233,7 @@ class CodexRulesReader {
         add_prefix(rule, std::move(prefix));
       }
     }
-    for (const Example& example : rule.examples) check(example, std::span(entries_).subspan(first));
+    if (!rule.examples.empty()) check(rule.examples, std::span(entries_).subspan(first));
   }
 
   void add_prefix(const PrefixRule& rule, CommandPrefix prefix) {
@@ -241,15 +241,18 @@ class CodexRulesReader {
     added.prefix = std::make_shared<const CommandPrefix>(std::move(prefix));
   }
 
-  void check(const Example& example, std::span<const Entry> entries) {
-    const bool matched = std::ranges::any_of(entries, [&](const Entry& entry) {
-      machine_.spend(entry.rule.text.size() / 4);
-      machine_.spend_on(example.words[0]);
-      return starts_with_prefix(example.words, *entry.rule.prefix);
-    });
-    if (matched == example.must_match) return;
-    machine_.fail(cat("the pattern ", matched ? "matches its not_match" : "does not match its", " example ",
-                      starlark::quote_start(join(example.words, " "))));
+  void check(const std::vector<Example>& examples, std::span<const Entry> entries) {
+    Rules rules;
+    for (const Entry& entry : entries) {
+      machine_.spend(examples.size() * (1 + entry.rule.text.size() / 4));
+      rules.push_back(entry.rule);
+    }
+    const CommandRules matcher(rules);
+    for (const auto& [words, must_match] : examples) {
+      if (fits_rule_example(matcher, words) == must_match) continue;
+      machine_.fail(cat("the pattern ", must_match ? "does not match its" : "matches its not_match", " example ",
+                        starlark::quote_start(join(words, " "))));
+    }
   }
 
   Rule& add(const Key* key, std::string text, std::string_view reason) {
@@ -266,7 +269,7 @@ class CodexRulesReader {
   /// In the order of `Decision`.
   const Key* command_keys_[3] = {find_key("commands.allow"), find_key("commands.ask"), find_key("commands.deny")};
   starlark::Machine machine_;
-  std::vector<PrefixRule> prefix_rules_;
+  std::pmr::deque<PrefixRule> prefix_rules_{&machine_.arena};
   std::map<std::string_view, std::vector<std::string>> program_paths_;
   std::vector<Entry> entries_;
 };
@@ -274,9 +277,13 @@ class CodexRulesReader {
 }  // namespace
 
 PolicyFile read_codex_rules(std::string_view bytes, const std::string& file, Layer layer) {
-  std::string text;
+  std::string decoded;
+  std::string_view text = bytes;
   try {
-    text = decode_text(bytes, file);
+    // Decoding would add a third to the time, and plain ASCII needs none.
+    const auto is_plain = [](signed char c) { return c > 0 && c != '\r'; };
+    if (bytes.size() > kMaxDocumentBytes || !std::ranges::all_of(bytes, is_plain))
+      text = decoded = decode_text(bytes, file);
     return {.entries = CodexRulesReader(file, layer).read(text)};
   } catch (const DocumentError& error) {
     return {.problems = {error.problem()}};

@@ -168,6 +168,7 @@ Value string_replace(Call call) {
 /// The argument for `{field}`, where `next` counts the empty fields so far.
 Value format_argument(Call call, std::string_view field, size_t& next) {
   call.machine.spend(call.size());
+  if (next > 0 && !field.empty() && !is_identifier(field)) call.machine.fail("a format cannot mix {} with {0}");
   size_t position = field.empty() ? next++ : call.size();
   if (std::from_chars(field.begin(), field.end(), position).ptr == field.end()) {
     if (position < call.size() && call.arguments[position].keyword.empty()) return call[position];

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "compiler/sources/starlark/builtins.h"
+#include "compiler/sources/starlark/names.h"
 #include "compiler/sources/starlark/operators.h"
 
 namespace policyc::starlark {
@@ -17,14 +18,17 @@ class ScriptEvaluator {
 
   /// The variables of the file, of a call or of a comprehension.
   struct Scope {
-    const Scope* outer = nullptr;
+    Scope* outer = nullptr;
     std::map<std::string_view, Value> variables;
   };
 
  public:
   ScriptEvaluator(Machine& machine, std::span<const HostFunction> functions) : machine_(machine), host_(functions) {}
 
-  void run(const Syntax& script) { execute(script, globals_); }
+  void run(Syntax& script) {
+    resolve_names(script, [this](std::string_view name) { return predefined(name).has_value(); });
+    execute(script, globals_);
+  }
 
  private:
   /// The machine, with its failures placed at `node`.
@@ -49,7 +53,7 @@ class ScriptEvaluator {
         }
         return child != nullptr ? execute(*child, scope) : Flow::kNext;
       case kFor:
-        return loop(node, scope, [&] { return execute(*child->next->next, scope); });
+        return loop(node, scope, scope, [&] { return execute(*child->next->next, scope); });
       case kAssign:
         assign(*child, node.text == "=" ? evaluate(*child->next, scope) : augmented(node, scope), scope);
         break;
@@ -69,8 +73,8 @@ class ScriptEvaluator {
     return Flow::kNext;
   }
 
-  Flow loop(const Syntax& node, Scope& scope, const std::function<Flow()>& body) {
-    const Value sequence = evaluate(*node.first->next, scope);
+  Flow loop(const Syntax& node, Scope& sequence_scope, Scope& scope, const std::function<Flow()>& body) {
+    const Value sequence = evaluate(*node.first->next, sequence_scope);
     const std::span<const Value> items = at(node).items_of(sequence);
     ++sequence.items->loops;
     Flow flow = Flow::kNext;
@@ -105,9 +109,6 @@ class ScriptEvaluator {
   }
 
   Value augmented(const Syntax& node, Scope& scope) {
-    if (!scope.variables.contains(node.first->text)) {
-      machine_.fail(cat(quote_start(node.first->text), " has no value yet in this scope"));
-    }
     const Value old = evaluate(*node.first, scope);
     const Value operand = evaluate(*node.first->next, scope);
     if (old.type != Type::kList || node.text != "+=")
@@ -139,7 +140,7 @@ class ScriptEvaluator {
     const Syntax* child = node.first;
     switch (node.kind) {
       case kName:
-        return look_up(node.text, scope);
+        return look_up(node, scope);
       case kString:
         return machine_.view(node.text);
       case kInteger:
@@ -163,7 +164,7 @@ class ScriptEvaluator {
       case kComprehension: {
         const Value result = empty_like(*child);
         Scope inner{&scope};
-        comprehend(child->next, *child->first, result, inner);
+        loop(*child->next, scope, inner, [&] { return comprehend(child->next->next, *child->first, result, inner); });
         return result;
       }
       case kConditional:
@@ -208,16 +209,20 @@ class ScriptEvaluator {
     return found == host_.end() ? nullptr : &*found;
   }
 
-  Value look_up(std::string_view name, const Scope& innermost) const {
-    for (const Scope* scope = &innermost; scope != nullptr; scope = scope->outer) {
-      if (const auto found = scope->variables.find(name); found != scope->variables.end()) return found->second;
-    }
+  std::optional<Value> predefined(std::string_view name) const {
     if (name == "True" || name == "False") return Value::boolean(name == "True");
-    if (name == "None") return {};
-    if (find_host_function(name) == nullptr && !is_builtin(Type::kNone, name)) {
-      machine_.fail(cat(quote_start(name), " is not defined, or is not supported in a rules file"));
-    }
-    return {.type = Type::kFunction, .items = nullptr, .text = name};
+    if (name == "None") return Value{};
+    if (find_host_function(name) == nullptr && !is_builtin(Type::kNone, name)) return std::nullopt;
+    return Value{.type = Type::kFunction, .items = nullptr, .text = name};
+  }
+
+  Value look_up(const Syntax& name, const Scope& innermost) const {
+    const Scope* scope = &innermost;
+    for (int i = 0; i < name.scopes_out; ++i) scope = scope->outer;
+    if (scope == nullptr) return predefined(name.text).value();
+    const auto found = scope->variables.find(name.text);
+    if (found == scope->variables.end()) machine_.fail(cat(quote_start(name.text), " has no value yet"));
+    return found->second;
   }
 
   Value empty_like(const Syntax& literal) {
@@ -237,7 +242,7 @@ class ScriptEvaluator {
     if (clause == nullptr) {
       add_item(result, item, scope);
     } else if (clause->kind == kFor) {
-      loop(*clause, scope, [&] { return comprehend(clause->next, item, result, scope); });
+      loop(*clause, scope, scope, [&] { return comprehend(clause->next, item, result, scope); });
     } else if (evaluate(*clause->first, scope).is_true()) {
       comprehend(clause->next, item, result, scope);
     }
@@ -263,6 +268,9 @@ class ScriptEvaluator {
     if (subject.items != nullptr) return call_defined(subject, arguments);
     const HostFunction* host = find_host_function(subject.text);
     if (host == nullptr) return call_builtin(machine_, {}, subject.text, arguments);
+    if (std::ranges::any_of(arguments, [](const Argument& each) { return each.value.type == Type::kNone; })) {
+      machine_.fail(cat(subject.text, "() does not take None; leave the argument out"));
+    }
     slots_.assign(host->signature.parameters.size(), {});
     bind_arguments(machine_, host->signature, arguments, slots_);
     host->run(slots_);
@@ -281,9 +289,7 @@ class ScriptEvaluator {
     slots_.assign(function.items->values.begin(), function.items->values.end());
     bind_arguments(machine_, {function.text, names, required}, arguments, slots_);
     Scope scope{&globals_};
-    for (size_t i = 0; i < names.size(); ++i) {
-      if (!scope.variables.emplace(names[i], slots_[i]).second) at(*body.next).fail("two parameters have one name");
-    }
+    for (size_t i = 0; i < names.size(); ++i) scope.variables.emplace(names[i], slots_[i]);
     return execute(body, scope) == Flow::kLeaveFunction ? returned_ : Value{};
   }
 

@@ -9,7 +9,7 @@ namespace policyc::starlark {
 
 struct HostFunction {
   Signature signature;
-  /// Gets one value for each parameter, None where there was no argument. The machine's place is that of the call.
+  /// Gets one value for each parameter, None only where there was no argument. The machine's place is that of the call.
   std::function<void(std::span<const Value>)> run;
 };
 

@@ -10,7 +10,9 @@ namespace {
 
 constexpr std::string_view kKeywords[] = {"and", "break", "continue", "def", "elif", "else",  "for",
                                           "if",  "in",    "not",      "or",  "pass", "return"};
-constexpr std::string_view kRefusedWords[] = {"load", "lambda", "while", "import", "from", "class", "is", "try"};
+constexpr std::string_view kRefusedWords[] = {"load",   "lambda",   "while", "import", "from",   "class",
+                                              "is",     "try",      "as",    "del",    "except", "finally",
+                                              "global", "nonlocal", "raise", "with",   "yield"};
 
 bool is_decimal(char c) { return c >= '0' && c <= '9'; }
 bool is_word_part(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || is_decimal(c); }
@@ -78,7 +80,9 @@ void Lexer::skip_blanks() {
       ++line_;
     } else if (peek() == '\n' && open_brackets_ > 0) {
       ++line_;
-    } else if (peek() != ' ' && peek() != '\t') {
+    } else if (peek() == '\t') {
+      throw ScriptError(here(), "use spaces, not tabs");
+    } else if (peek() != ' ') {
       return;
     }
   }
@@ -92,18 +96,20 @@ void Lexer::measure_indent() {
     if (peek() == '\n') continue;
     indent_ = at_ - start;
     if (at_ == text_.size() || text_.substr(start, indent_).find('\t') == std::string_view::npos) return;
-    throw ScriptError(here(), "indent with spaces, not tabs");
+    throw ScriptError(here(), "use spaces, not tabs");
   }
 }
 
 Token Lexer::word() {
   const Place start = here();
-  while (is_word_part(peek())) ++at_;
+  at_ = std::find_if(text_.begin() + at_, text_.end(), [](char c) { return !is_word_part(c); }) - text_.begin();
   const std::string_view text = text_.substr(start.offset, at_ - start.offset);
   if (text.size() > kMaxNameBytes) throw ScriptError(start, cat("a name is longer than ", kMaxNameBytes, " bytes"));
   if (is_decimal(text[0])) return {Token::Kind::kInteger, text, start};
   if (is_string_mark(peek()) && (text == "r" || text == "f" || text == "fr")) return string(start, text);
-  const auto is_text = [text](std::string_view known) { return known[0] == text[0] && known == text; };
+  const auto is_text = [text](std::string_view known) {
+    return known.size() == text.size() && known[0] == text[0] && known == text;
+  };
   if (std::ranges::any_of(kRefusedWords, is_text)) {
     throw ScriptError(start, cat(in_quotes(text), " is not supported in a rules file"));
   }
@@ -122,7 +128,7 @@ Token Lexer::symbol() {
     size = 2;
   }
   at_ += size;
-  return {Token::Kind::kSymbol, text_.substr(start.offset, size), start};
+  return {Token::Kind::kSymbol, text_.substr(start.offset, size), start, size == 1 ? c : '\0'};
 }
 
 Token Lexer::string(Place start, std::string_view prefix) {
@@ -132,6 +138,8 @@ Token Lexer::string(Place start, std::string_view prefix) {
   std::string unescaped;  // All that comes before `rest`.
   const size_t first = at_;
   size_t rest = at_;
+  at_ = std::find_if(text_.begin() + at_, text_.end(), [mark](char c) { return c == mark || c == '\\' || c == '\n'; }) -
+        text_.begin();
   while (peek() != mark || (marks == 3 && (peek(1) != mark || peek(2) != mark))) {
     if (at_ >= text_.size() || (peek() == '\n' && marks == 1)) throw ScriptError(start, "this string never ends");
     if (peek() != '\\') {

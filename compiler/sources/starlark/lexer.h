@@ -39,6 +39,7 @@ struct Token {
   Kind kind = Kind::kNewline;  ///< A keyword is a symbol.
   std::string_view text;       ///< For a string, its value.
   Place place;
+  char mark = 0;  ///< For a symbol of one character.
 };
 
 class Lexer {

@@ -45,14 +45,20 @@ class ScriptParser {
   }
 
  private:
-  Token take() { return std::exchange(token_, lexer_.next()); }
+  void advance() { token_ = lexer_.next(); }
+  Token take() {
+    const Token taken = token_;
+    advance();
+    return taken;
+  }
   bool at(std::string_view symbol) const {
-    return token_.kind == Token::Kind::kSymbol && token_.text[0] == symbol[0] && token_.text == symbol;
+    if (symbol.size() == 1) return token_.mark == symbol[0];
+    return token_.kind == Token::Kind::kSymbol && token_.text == symbol;
   }
   bool at(Token::Kind kind) const { return token_.kind == kind; }
   bool accept(auto wanted) {
     if (!at(wanted)) return false;
-    token_ = lexer_.next();
+    advance();
     return true;
   }
   void expect(std::string_view symbol) {
@@ -75,7 +81,7 @@ class ScriptParser {
   }
 
   Syntax* make(Syntax::Kind kind, const Token& token, std::initializer_list<Syntax*> children = {}) {
-    auto* node = new (arena_.allocate(sizeof(Syntax), alignof(Syntax))) Syntax{kind, token.place, token.text};
+    auto* node = new (arena_.allocate(sizeof(Syntax), alignof(Syntax))) Syntax{kind, 0, token.place, token.text};
     ChildList list(node);
     for (Syntax* child : children) list.add(child);
     return node;
@@ -307,7 +313,9 @@ class ScriptParser {
   Syntax* format_string(const Token& token) {
     Syntax* node = make(kFormatString, token);
     ChildList parts(node);
-    const auto add = [&](Syntax::Kind kind, std::string_view text) { parts.add(make(kind, {{}, text, token.place})); };
+    const auto add = [&](Syntax::Kind kind, std::string_view text) {
+      parts.add(make(kind, {.text = text, .place = token.place}));
+    };
     for (std::string_view rest = token.text; !rest.empty();) {
       size_t used = std::min(rest.find_first_of("{}"), rest.size());
       if (used > 0) {
@@ -337,7 +345,7 @@ class ScriptParser {
 
 }  // namespace
 
-const Syntax& parse_script(std::string_view text, Arena& arena) {
+Syntax& parse_script(std::string_view text, Arena& arena) {
   return *ScriptParser(text, arena).statements_until(Token::Kind::kEnd);
 }
 

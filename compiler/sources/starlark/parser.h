@@ -5,7 +5,8 @@
 
 namespace policyc::starlark {
 
-inline constexpr int kMaxNesting = 64;
+inline constexpr int kMaxNesting = 64;  ///< Of brackets and blocks.
+inline constexpr int kMaxDepth = 200;   ///< Of the tree, of calls and of values.
 
 struct Syntax {
   /// Each comment lists the children.
@@ -38,6 +39,7 @@ struct Syntax {
   };
 
   Kind kind;
+  uint8_t scopes_out = 0;  ///< For a name: how many scopes lie between here and its definition.
   Place place;
   std::string_view text;
   Syntax* first = nullptr;  ///< The first child.
@@ -45,6 +47,6 @@ struct Syntax {
 };
 
 /// The whole script as a block, which points into `text` and `arena`. Throws ScriptError.
-const Syntax& parse_script(std::string_view text, Arena& arena);
+Syntax& parse_script(std::string_view text, Arena& arena);
 
 }  // namespace policyc::starlark

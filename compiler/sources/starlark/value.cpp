@@ -19,14 +19,9 @@ std::string_view type_name(Type type) {
   return kNames[static_cast<size_t>(type)];
 }
 
-Machine::Level::Level(Machine& machine) : machine_(machine) {
-  machine.spend(1);
-  if (++machine.depth_ > kMaxDepth) machine.fail(cat("calls or values nest more than ", kMaxDepth, " levels deep"));
-}
-
-void Machine::spend(size_t steps) {
-  steps_ += steps;
-  if (steps_ > kMaxSteps) fail(cat("this file takes more than ", kMaxSteps, " steps to evaluate"));
+void Machine::fail_at_limit() const {
+  fail(steps_ > kMaxSteps ? cat("this file takes more than ", kMaxSteps, " steps to evaluate")
+                          : cat("calls or values nest more than ", kMaxDepth, " levels deep"));
 }
 
 const Value& Machine::require(const Value& value, Type type, std::string_view subject) const {

@@ -13,7 +13,6 @@ inline constexpr size_t kMaxSteps = 1'000'000;
 inline constexpr size_t kBytesPerStep = 16;
 inline constexpr size_t kMaxStringBytes = 65'536;
 inline constexpr size_t kMaxItems = 65'536;
-inline constexpr int kMaxDepth = 200;
 
 struct Items;
 
@@ -54,7 +53,10 @@ class Machine {
   /// Counts one level of recursion while it lives.
   class Level {
    public:
-    explicit Level(Machine& machine);
+    explicit Level(Machine& machine) : machine_(machine) {
+      machine.spend(1);
+      if (++machine.depth_ > kMaxDepth) machine.fail_at_limit();
+    }
     ~Level() { --machine_.depth_; }
     Level(const Level&) = delete;
     Level& operator=(const Level&) = delete;
@@ -64,7 +66,10 @@ class Machine {
   };
 
   [[noreturn]] void fail(const std::string& message) const { throw ScriptError(place, message); }
-  void spend(size_t steps);
+  void spend(size_t steps) {
+    steps_ += steps;
+    if (steps_ > kMaxSteps) fail_at_limit();
+  }
   void spend_on(std::string_view text) { spend(1 + text.size() / kBytesPerStep); }
   /// Returns `value`, or fails with "`subject` must be ...".
   const Value& require(const Value& value, Type type, std::string_view subject) const;
@@ -92,6 +97,7 @@ class Machine {
   std::string str(const Value& value) { return value.type == Type::kString ? std::string(value.text) : repr(value); }
 
  private:
+  [[noreturn]] void fail_at_limit() const;
   void write_repr(std::string& to, const Value& value, bool as_key);
 
   size_t steps_ = 0;
