@@ -29,6 +29,8 @@ class AccessJudge {
         path = join_path(path, name);
         if (is_folder(path)) continue;
       }
+      // `grep x *` does not mean the folders that the glob happens to match.
+      if (operand.use == FileUse::kRead && operand.path.text.ends_with('*') && is_folder(path)) continue;
       // Through a link, /dev/stdout would name what the hook has open, and not what the command has.
       if (is_within(path, "/dev") && !is_within(path, policy_.places.workspace)) continue;
       if (auto refusal = operand.use == FileUse::kRead ? read(path) : write(path, operand)) {

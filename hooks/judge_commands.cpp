@@ -18,6 +18,11 @@ bool rule_covers_inner_commands(const Command& outer) {
   return program_name(outer) != "find" && program_name(outer) != "watch";
 }
 
+/// Programs take their settings from upper-case names. zsh ties `path` to PATH.
+bool is_script_variable(const std::string& name) {
+  return has_only_safe_variables({.variables = {name}}) || (name == ascii_lower(name) && name != "path");
+}
+
 std::string shown_command(const Command& command) {
   std::string text;
   for (const Word& word : command.words) {
@@ -43,7 +48,8 @@ class Coverage {
   Coverage(const Rules& rules, std::string_view script, const ShellAnalysis& analysis, bool read_only_is_free)
       : rules_(rules), commands_(analysis.commands), read_only_is_free_(read_only_is_free) {
     first_rule = rules_.granting_line(script);
-    if (first_rule != nullptr) return;
+    covers_line = first_rule != nullptr;
+    if (covers_line) return;
     inner_.resize(commands_.size());
     for (size_t i = 0; i < commands_.size(); ++i) {
       if (const std::optional<size_t> outer = commands_[i].found_in) inner_[*outer].push_back(i);
@@ -57,6 +63,7 @@ class Coverage {
 
   std::vector<size_t> left_out;
   const Rule* first_rule = nullptr;
+  bool covers_line = false;  ///< One rule takes the line as a whole.
   bool relies_on_read_only = false;
 
  private:
@@ -149,7 +156,7 @@ class CommandJudge {
 
   std::optional<Judgement> outside() const {
     if (settings_.outside.empty() || settings_.no_escalation) return std::nullopt;
-    if (analysis_.opaque || !analysis_.redirections.empty()) return std::nullopt;
+    if (analysis_.opaque || !analysis_.redirections.empty() || !analysis_.assigned.empty()) return std::nullopt;
     const Coverage coverage(settings_.outside, script_, analysis_, false);
     if (!coverage.left_out.empty() || coverage.first_rule == nullptr) return std::nullopt;
     Judgement judgement =
@@ -177,7 +184,11 @@ class CommandJudge {
                         std::ranges::any_of(analysis_.redirections, [](const Redirection& redirection) {
                           return redirection.writes && redirection.path.text != "/dev/null";
                         });
-    if (settings_.ask_by_default && (writes || !coverage.left_out.empty())) return asked_by_default(coverage, writes);
+    const bool assigns = !std::ranges::all_of(analysis_.assigned, is_script_variable);
+    const bool needs_line_rule = (writes || assigns) && !coverage.covers_line;
+    if (settings_.ask_by_default && (needs_line_rule || !coverage.left_out.empty())) {
+      return asked_by_default(coverage, needs_line_rule);
+    }
     if (coverage.left_out.empty() && coverage.first_rule != nullptr) {
       return {{Decision::kAllow, coverage.first_rule->str(), coverage.first_rule->origin.str()}};
     }
@@ -185,9 +196,9 @@ class CommandJudge {
              std::string(kBuiltIn)}};
   }
 
-  Judgement asked_by_default(const Coverage& coverage, bool writes) const {
+  Judgement asked_by_default(const Coverage& coverage, bool needs_line_rule) const {
     Verdict verdict{Decision::kAsk, R"(commands.default = "ask")", settings_.ask_by_default->str()};
-    const std::vector<std::string> patterns = writes ? whole_line_pattern() : suggested_patterns(coverage);
+    const std::vector<std::string> patterns = needs_line_rule ? whole_line_pattern() : suggested_patterns(coverage);
     if (!patterns.empty()) verdict.remedy = cat("commands.allow = [", join(patterns, ", "), ']');
     const std::string subject = coverage.left_out.empty()
                                     ? shown_briefly(script_)

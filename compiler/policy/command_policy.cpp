@@ -189,8 +189,6 @@ const Rule* CommandRules::granting(const Command& command) const {
     const Rule& rule = rules_[i];
     if (rule.prefix) {
       if (is_safe && prefix_grants(*rule.prefix, command)) return &rule;
-    } else if (rule.text == "*") {
-      return &rule;
     } else if (is_safe && command.words[0].text.starts_with(starts_[i]) && pattern(i).variables().empty()) {
       if (subject.empty()) subject = subject_of(command, true);
       if (pattern(i).matches(subject, true)) return &rule;
@@ -216,7 +214,8 @@ const Rule* CommandRules::restricting_line(std::string_view line) const {
 const Rule* CommandRules::granting_line(std::string_view line) const {
   if (rules_.empty()) return nullptr;
   const std::string text = suggest_line_pattern(line);
-  const auto found = std::ranges::find_if(rules_, [&](const Rule& rule) { return !rule.prefix && rule.text == text; });
+  const auto found = std::ranges::find_if(
+      rules_, [&](const Rule& rule) { return !rule.prefix && (rule.text == text || rule.text == "*"); });
   return found == rules_.end() ? nullptr : &*found;
 }
 

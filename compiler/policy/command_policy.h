@@ -28,7 +28,7 @@ class CommandRules {
   const Rule* granting(const Command& command) const;
 
   /// The same two for a whole line. A restricting rule counts if it holds an operator, as `curl * | sh` does, and a
-  /// granting one if it is the very line.
+  /// granting one if it is the very line or `*`.
   const Rule* restricting_line(std::string_view line) const;
   const Rule* granting_line(std::string_view line) const;
 
