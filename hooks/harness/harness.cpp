@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "hooks/harness/claude.h"
 
 namespace policyc {
 namespace {
@@ -38,7 +39,7 @@ nlohmann::json parse_event(std::string_view input) {
 }  // namespace
 
 std::span<const Harness* const> harnesses() {
-  static const std::vector<const Harness*> all = {};
+  static const std::vector<const Harness*> all = {&claude_harness()};
   return all;
 }
 

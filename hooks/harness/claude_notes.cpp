@@ -1,0 +1,83 @@
+#include "hooks/harness/claude_notes.h"
+
+#include <map>
+
+#include "base/text.h"
+#include "hooks/hidden_paths.h"
+#include "state/log.h"
+
+namespace policyc {
+namespace {
+
+constexpr size_t kMaxNotedDenials = 10;
+constexpr size_t kScannedOutputBytes = 64 << 10;
+constexpr std::string_view kReportedDenial = "policyc: denied ";
+constexpr std::string_view kNoWayOut =
+    "The policy lets nothing run outside the sandbox, so tell the user what you need.";
+
+std::string_view end_of_output(std::string_view output) {
+  return output.substr(output.size() - std::min(output.size(), kScannedOutputBytes));
+}
+
+bool speaks_of_refusal(std::string_view text) {
+  return text.find("denied") != std::string_view::npos || text.find("EACCES") != std::string_view::npos;
+}
+
+std::string way_out(const PolicyView& policy) {
+  return policy.settings.commands.no_escalation ? std::string(kNoWayOut) : claude_retry_advice(policy.places);
+}
+
+}  // namespace
+
+std::string claude_opening_note(const PolicyView& policy) {
+  return cat(
+      "Shell commands run in the policyc sandbox. They can write in ", printable(policy.places.workspace),
+      " and $TMPDIR, and reach only the hosts that the policy lists. Credentials are hidden; agents' settings and "
+      "git hooks are read-only. A command's processes end with it, so start servers with run_in_background. "
+      "Whatever is blocked is named in a line that starts with \"policyc: denied\". ",
+      way_out(policy));
+}
+
+std::string claude_retry_advice(const Places& /*unused*/) {
+  return "If the task needs what was blocked, run the command again with the Bash tool's dangerouslyDisableSandbox: "
+         "true, which asks the user.";
+}
+
+bool may_show_denial(std::string_view output, bool failed) {
+  return failed || speaks_of_refusal(end_of_output(output));
+}
+
+std::string claude_denial_note(const PolicyView& policy, std::string_view output, bool failed,
+                               const std::string& folder) {
+  std::string reported;
+  std::string complaints;
+  for (const std::string_view line : split(end_of_output(output), '\n')) {
+    if (line.find(kReportedDenial) != std::string_view::npos) {
+      reported += cat(line, '\n');
+    } else if (failed || speaks_of_refusal(line)) {
+      complaints += cat(line, '\n');
+    }
+  }
+
+  std::map<std::string, std::string> blocked;
+  const auto note = [&](std::string_view kind, std::string_view target, std::string_view rule) {
+    if (blocked.size() < kMaxNotedDenials) blocked.emplace(cat(kind, ' ', printable(target)), printable(rule));
+  };
+  // A command can print such a line itself, so the log has to agree.
+  for (const LogEntry& entry : reported.empty() ? std::vector<LogEntry>() : read_log(policy.places.home)) {
+    if (entry.decision == "blocked" && entry.workspace == policy.places.workspace &&
+        reported.find(cat(' ', printable(entry.target), ": ")) != std::string::npos) {
+      note(entry.kind, entry.target, entry.rule);
+    }
+  }
+  for (const Denial& denial : hidden_paths_named_in(complaints, policy.places, policy.hidden(), folder)) {
+    note(to_string(denial.kind), denial.target, denial.rule);
+  }
+  if (blocked.empty()) return {};
+
+  std::string text = "The policyc sandbox blocked:\n";
+  for (const auto& [what, rule] : blocked) text += cat("- ", what, " (", rule, ")\n");
+  return text + way_out(policy);
+}
+
+}  // namespace policyc

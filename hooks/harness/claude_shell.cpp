@@ -1,0 +1,88 @@
+#include "hooks/harness/claude_shell.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <chrono>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "hooks/harness/claude_script.h"
+#include "state/ticket.h"
+
+namespace policyc {
+namespace {
+
+constexpr std::string_view kEnvFileValue = "env-file";
+constexpr std::string_view kTicketRoundValue = "ticket-round";
+constexpr size_t kMaxEnvFileBytes = 1 << 20;
+/// Clear of the numbers that scripts pick, and of those that shells keep for themselves.
+constexpr int kCwdDescriptor = 217;
+
+bool holds_wrapper(const std::string& env_file, const Session& session) {
+  const Result<std::string> content = read_file(env_file, kMaxEnvFileBytes);
+  return content && cat('\n', *content).find(cat('\n', session_wrapper(session))) != std::string::npos;
+}
+
+/// What a ticket is bound to. Starting a new round voids every ticket of the last.
+std::string ticket_subject(const Session& session, std::string_view command) {
+  return cat(session.get(kTicketRoundValue).value_or(""), '\n', command);
+}
+
+/// Makes the file afresh, and returns a name for it that works in the sandbox. It goes in as a descriptor: a path that
+/// was made writable could be exchanged for a link first.
+std::string hand_over_cwd_file(const std::string& path) {
+  unlink(path.c_str());
+  const UniqueFd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  // A command that ends its shell writes nothing, and Claude Code takes an empty file for a lost folder.
+  const Result<std::string> folder = read_link_at(AT_FDCWD, "/proc/self/cwd");
+  const bool ready = file && folder && write_all(file.get(), *folder + '\n');
+  const int inherited = ready ? fcntl(file.get(), F_DUPFD, kCwdDescriptor) : -1;
+  return inherited < 0 ? "/dev/null" : cat("/dev/fd/", inherited);
+}
+
+}  // namespace
+
+std::string session_wrapper(const Session& session) {
+  const Result<std::string> executable = read_link_at(AT_FDCWD, "/proc/self/exe");
+  if (!executable) fail_to("find policyc's own executable", executable.error());
+  return wrapper_line(*executable, session.id());
+}
+
+void add_wrapper_to(const std::string& env_file, const Session& session) {
+  if (holds_wrapper(env_file, session)) return;
+  const UniqueFd file(open(env_file.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
+  if (!file || !write_all(file.get(), '\n' + session_wrapper(session))) fail_to(cat("write ", env_file));
+}
+
+void rely_on_wrapper_in(const std::string& env_file, const Session& session) { session.put(kEnvFileValue, env_file); }
+
+bool wrapper_will_run(const Session& session) {
+  const std::optional<std::string> env_file = session.get(kEnvFileValue);
+  return env_file && holds_wrapper(*env_file, session);
+}
+
+std::string escalated_command(const Session& session, std::string_view command) {
+  return with_ticket(command, issue_ticket(session, ticket_subject(session, command)));
+}
+
+void cancel_tickets(const Session& session) {
+  session.put(kTicketRoundValue, cat(getpid(), '.', std::chrono::system_clock::now().time_since_epoch().count()));
+}
+
+Execution prepare_claude_exec(const Session& session, std::vector<std::string> argv, const Environment& /*unused*/) {
+  const bool from_wrapper = argv.size() == 4 && argv[1] == "-c" && argv[3] == kInnerShellName;
+  const std::optional<ClaudeScript> script = from_wrapper ? read_claude_script(argv[2]) : std::nullopt;
+  if (!script) return {.argv = std::move(argv)};
+  if (const std::optional<TicketedCommand> claim = split_ticket(script->command)) {
+    if (!redeem_ticket(session, claim->ticket, ticket_subject(session, claim->command))) {
+      throw Error(
+          "nothing was run: the leave to run this outside the sandbox has lapsed, or was never given; ask again");
+    }
+    return {.argv = std::move(argv), .outside = true};
+  }
+  if (!script->cwd_file.empty()) argv[2] = with_cwd_file(argv[2], hand_over_cwd_file(script->cwd_file));
+  return {.argv = std::move(argv)};
+}
+
+}  // namespace policyc

@@ -1,0 +1,104 @@
+#include "hooks/harness/claude_tools.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/file_view.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "hooks/harness/claude_install.h"
+
+namespace policyc {
+namespace {
+
+constexpr ClaudeTool kClaudeTools[] = {
+    {"Read", ToolAction::kRead, "file_path"},
+    {"Glob", ToolAction::kList, "path", "pattern"},
+    {"Grep", ToolAction::kSearch, "path", "glob"},
+    {"Edit", ToolAction::kWrite, "file_path"},
+    {"MultiEdit", ToolAction::kWrite, "file_path"},
+    {"Write", ToolAction::kWrite, "file_path"},
+    {"NotebookEdit", ToolAction::kWrite, "notebook_path"},
+    {"WebFetch", ToolAction::kFetch, "url"},
+};
+
+/// Whether `path` is at or beneath `root`/`names`, where the name "*" stands for any.
+bool lies_in(std::string_view path, const std::string& root, std::initializer_list<std::string_view> names) {
+  const std::string real_root = resolve_path(disk(), root).path;
+  if (!is_within(path, real_root)) return false;
+  const std::vector<std::string_view> parts = split(relative_to(path, real_root), '/');
+  return parts.size() >= names.size() && std::equal(names.begin(), names.end(), parts.begin(),
+                                                    [](auto name, auto part) { return name == "*" || name == part; });
+}
+
+/// Claude Code sends the model to these for its plans, notes and long outputs. Nothing in them is run.
+bool is_models_own_file(const std::string& path, const Places& places, const std::string& claude_session) {
+  const std::string config = claude_config_folder(places.home, places.environment);
+  std::string temporary = variable(places.environment, "CLAUDE_CODE_TMPDIR");
+  if (temporary.empty()) temporary = variable(places.environment, "TMPDIR");
+  return lies_in(path, config, {"plans"}) || lies_in(path, config, {"projects", "*", "memory"}) ||
+         lies_in(path, config, {"projects", "*", claude_session, "tool-results"}) ||
+         lies_in(path, temporary.empty() ? "/tmp" : temporary,
+                 {cat("claude-", getuid()), "*", claude_session, "scratchpad"});
+}
+
+/// These hold the secrets that the sandbox removes, and their links lead elsewhere for Claude Code than for the hook.
+bool is_process_entry(std::string_view path) {
+  const std::vector<std::string_view> parts = split(path, '/');
+  if (parts.size() < 2 || parts[0] != "proc") return false;
+  return parts[1].ends_with("self") || parts[1].find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+/// The folder in which a listing starts: `path`, then the pattern up to its first wildcard.
+std::string listed_folder(const std::string& path, std::string_view pattern) {
+  const size_t slash = pattern.substr(0, pattern.find_first_of("*?[{")).rfind('/');
+  if (slash == std::string_view::npos) return path;
+  return pattern.starts_with("~/") ? std::string(pattern.substr(0, slash))
+                                   : join_path(path, pattern.substr(0, slash + 1));
+}
+
+/// Claude Code expands "~" and drops ".." by spelling before it opens a path.
+std::string tool_path(const ToolUse& use, const std::string& home) {
+  std::string path(trim(use.target));
+  if (path.empty()) path = ".";
+  if (use.action == ToolAction::kList) path = listed_folder(path, use.pattern);
+  if (path == "~" || path.starts_with("~/")) path = home + path.substr(1);
+  return clean_path(join_path(use.folder, path));
+}
+
+Judgement judge_tool_path(const PolicyView& policy, const ToolUse& use, const std::string& path) {
+  if (use.action == ToolAction::kWrite) return judge_write(policy, path, use.folder);
+  if (use.action == ToolAction::kSearch) return judge_search(policy, path, use.pattern, use.folder);
+  return judge_read(policy, path, use.folder);
+}
+
+}  // namespace
+
+const ClaudeTool* find_claude_tool(std::string_view name) {
+  const ClaudeTool* tool = std::ranges::find(kClaudeTools, name, &ClaudeTool::name);
+  return tool == std::end(kClaudeTools) ? nullptr : tool;
+}
+
+Judgement judge_tool_use(const PolicyView& policy, const ToolUse& use) {
+  if (use.action == ToolAction::kFetch) return judge_fetch(policy, use.target);
+  const std::string path = tool_path(use, policy.places.home);
+  const ResolvedPath resolved = resolve_path(disk(), path);
+  if (is_process_entry(resolved.path) || std::ranges::any_of(resolved.links, is_process_entry)) {
+    return {{Decision::kDeny, "a process outside the sandbox", std::string(kBuiltIn)},
+            cat("policyc: denied access to ", printable(path), ": it belongs to a process outside the sandbox")};
+  }
+  Judgement judgement = judge_tool_path(policy, use, path);
+  if (!judgement.verdict.allowed() && judgement.verdict.source.starts_with(kBuiltIn) &&
+      is_models_own_file(resolved.path, policy.places, use.claude_session)) {
+    return {{Decision::kAllow, "the model's own notes", std::string(kBuiltIn)}};
+  }
+  return judgement;
+}
+
+std::string_view log_kind(ToolAction action) {
+  if (action == ToolAction::kFetch) return "network";
+  return action == ToolAction::kWrite ? "write" : "read";
+}
+
+}  // namespace policyc
