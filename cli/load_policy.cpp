@@ -3,12 +3,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/files.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "cli/find_places.h"
 #include "compiler/sources/file_rules.h"
 #include "state/trust.h"
+#include "state/trusted_settings.h"
 
 namespace policyc {
 namespace {
@@ -77,7 +80,19 @@ std::string why_untrusted(const TrustRecord& record, const std::string& digest) 
   return "the workspace's policy is not trusted";
 }
 
-std::vector<std::string> notices_of(const MergedLayers& layers, const Places& places) {
+/// One short line, since it comes before every run.
+std::string name_unenforced(const std::vector<Unenforced>& unenforced) {
+  constexpr size_t kShown = 4;
+  std::vector<std::string> keys;
+  for (const Unenforced& setting : unenforced) {
+    if (keys.size() <= kShown && std::ranges::count(keys, setting.key) == 0) keys.push_back(setting.key);
+  }
+  if (keys.size() > kShown) keys.back() = "...";
+  return cat("not enforced, or only in part: ", join(keys, ", "), "; see policyc check ",
+             printable(shell_word(unenforced[0].origin.file)));
+}
+
+std::vector<std::string> notices_of(const MergedLayers& layers, const Places& places, bool with_routine) {
   std::vector<std::string> notices;
   if (!layers.locked.empty()) {
     notices.push_back(
@@ -88,10 +103,30 @@ std::vector<std::string> notices_of(const MergedLayers& layers, const Places& pl
                           why_untrusted({places.state, places.workspace}, layers.project->digest), ':',
                           list_ignored(layers.untrusted), "\n  to accept them: policyc trust"));
   }
+  std::vector<Entry> of_agent;
+  for (const UntrustedGrant& grant : layers.untrusted_of_agent) {
+    if (with_routine || !grant.is_routine) of_agent.push_back(grant.entry);
+  }
+  if (!of_agent.empty()) {
+    notices.push_back(
+        cat("ignored these grants of the agent's settings in the workspace, because they are not trusted:",
+            list_ignored(of_agent), "\n  to accept them, in the folder where the agent starts: policyc trust"));
+  }
   return notices;
 }
 
 }  // namespace
+
+AgentChoice agent_choice(const PolicyOptions& options, const Places& places) {
+  AgentChoice choice{options.agent, options.agent_folder};
+  // With `--agent` on a command line, the answer is the one that an agent started here would get.
+  if (!options.agent.empty() && choice.start.empty() && !options.places && options.workspace.empty()) {
+    choice.start = current_folder();
+  }
+  if (choice.start.empty()) choice.start = places.workspace;
+  choice.start = clean_path(choice.start);
+  return choice;
+}
 
 MergedLayers load_layers(const PolicyOptions& options, const Places& places) {
   LayerSources sources{.user_file = user_policy_file(places), .flags = flag_entries(options)};
@@ -102,6 +137,10 @@ MergedLayers load_layers(const PolicyOptions& options, const Places& places) {
   };
   sources.is_hidden = [&](const Settings& settings, const std::string& path) {
     return !build_file_policy(settings, places, disk()).read(path).allowed();
+  };
+  sources.agent = agent_choice(options, places);
+  sources.trusted_lines = [&](const std::string& file) {
+    return TrustedSettings(places.state, places.workspace).lines(file);
   };
   return merge_layers(disk(), places, sources);
 }
@@ -114,14 +153,15 @@ void require_valid(const MergedLayers& layers) {
 }
 
 void tell_ignored_grants(const MergedLayers& layers, const Places& places) {
-  for (const std::string& notice : notices_of(layers, places)) tell(notice);
+  for (const std::string& notice : notices_of(layers, places, true)) tell(notice);
 }
 
 LoadedSettings load_settings(const PolicyOptions& options) {
   Places places = options.places ? *options.places : find_places(options.workspace);
   MergedLayers layers = load_layers(options, places);
   require_valid(layers);
-  std::vector<std::string> notices = notices_of(layers, places);
+  std::vector<std::string> notices = notices_of(layers, places, false);
+  if (options.agent.empty() && !layers.unenforced.empty()) notices.push_back(name_unenforced(layers.unenforced));
   std::ranges::copy(options.own_files, std::back_inserter(layers.settings.files));
   return {std::move(places), std::move(layers.settings), std::move(notices)};
 }

@@ -21,6 +21,7 @@ Policy load_policy(const PolicyOptions& options);
 
 /// The steps of `load_policy`, for the subcommands that look at the files themselves.
 MergedLayers load_layers(const PolicyOptions& options, const Places& places);
+AgentChoice agent_choice(const PolicyOptions& options, const Places& places);
 void require_valid(const MergedLayers& layers);
 void tell_ignored_grants(const MergedLayers& layers, const Places& places);
 

@@ -36,6 +36,7 @@ struct Rule {
   Origin origin;
   std::string reason;                           ///< The author's, if any.
   std::shared_ptr<const CommandPrefix> prefix;  ///< If set, `text` only describes it.
+  bool is_searched_for = true;  ///< False for a hidden path whose matches would take too long to find at start.
 
   /// `key = ["text"]`, safe to print.
   std::string str() const;

@@ -27,13 +27,16 @@ std::string Problem::str() const {
   return result;
 }
 
-Node parse_document(std::string_view bytes, std::string_view file) {
+bool is_json(std::string_view bytes, std::string_view file) {
+  if (file.ends_with(".json")) return true;
   const std::string text = decode_text(bytes, file);
   const size_t first = text.find_first_not_of(" \t\n");
   // No TOML file starts with a brace or a slash.
-  const bool json =
-      file.ends_with(".json") || (first != std::string::npos && (text[first] == '{' || text[first] == '/'));
-  return json ? parse_json(bytes, file) : parse_toml(bytes, file);
+  return first != std::string::npos && (text[first] == '{' || text[first] == '/');
+}
+
+Node parse_document(std::string_view bytes, std::string_view file) {
+  return is_json(bytes, file) ? parse_json(bytes, file) : parse_toml(bytes, file);
 }
 
 }  // namespace policyc

@@ -57,10 +57,14 @@ class DocumentError : public Error {
   Problem problem_;
 };
 
+enum class RepeatedKeys : uint8_t { kRefuse, kKeep };
+
 /// These take a file's bytes as they were saved (see `decode_text`), use `file` only in messages, and throw
-/// DocumentError. A repeated key is an error. JSON may have comments and trailing commas.
+/// DocumentError. A repeated key is an error unless it is to be kept. JSON may have comments and trailing commas.
 Node parse_toml(std::string_view bytes, std::string_view file);
-Node parse_json(std::string_view bytes, std::string_view file);
+Node parse_json(std::string_view bytes, std::string_view file, RepeatedKeys repeated = RepeatedKeys::kRefuse);
+
+bool is_json(std::string_view bytes, std::string_view file);
 
 /// Tells the two apart by content, so it also serves a file whose name says nothing.
 Node parse_document(std::string_view bytes, std::string_view file);

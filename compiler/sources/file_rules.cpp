@@ -138,7 +138,7 @@ class FileRuleBuilder {
     PathRules globs;  // A copy, because the walk adds rules.
     std::ranges::copy_if(rules_, std::back_inserter(globs), [](const PathRule& rule) {
       return (rule.effect == PathEffect::kDenyRead || rule.effect == PathEffect::kAllowRead) &&
-             !rule.pattern.is_literal();
+             !rule.pattern.is_literal() && rule.rule.is_searched_for;
     });
     std::map<std::string, std::vector<Search>> by_base;
     for (const PathRule& rule : globs) by_base[rule.pattern.base()].push_back({&rule, rule.pattern.start()});

@@ -18,13 +18,18 @@ size_t skip_json_string(std::string_view text, size_t at) {
   return std::min(at + 1, text.size());
 }
 
+size_t skip_json_blanks(std::string_view text, size_t at) {
+  while (at < text.size() && (text[at] == ' ' || text[at] == '\t' || text[at] == '\n')) ++at;
+  return at;
+}
+
 /// `text` with comments and trailing commas turned into spaces, so that every offset stays as it was.
 std::string strict_json(std::string text) {
   char previous = '[';
   size_t comma = std::string::npos;  // Set while the last token is a comma that follows a value.
-  for (size_t at = 0; (at = text.find_first_not_of(" \t\n", at)) != std::string::npos;) {
-    const bool block = text.compare(at, 2, "/*") == 0;
-    if (block || text.compare(at, 2, "//") == 0) {
+  for (size_t at = 0; (at = skip_json_blanks(text, at)) < text.size();) {
+    const bool block = text[at] == '/' && text[at + 1] == '*';
+    if (block || (text[at] == '/' && text[at + 1] == '/')) {
       const size_t close = text.find(block ? "*/" : "\n", at + 2);
       if (block && close == std::string::npos) break;  // The parser names the place.
       for (const size_t end = block ? close + 2 : std::min(close, text.size()); at < end; ++at) text[at] = ' ';
@@ -42,8 +47,8 @@ std::string strict_json(std::string text) {
 /// Each event is one token, so stepping over a token per event finds where it starts.
 class JsonTreeBuilder {
  public:
-  JsonTreeBuilder(std::string_view text, std::string_view file)
-      : text_(text), file_(file), strict_(strict_json(std::string(text))), positions_(text) {}
+  JsonTreeBuilder(std::string_view text, std::string_view file, RepeatedKeys repeated)
+      : text_(text), file_(file), repeated_(repeated), strict_(strict_json(std::string(text))), positions_(text) {}
 
   Node build() {
     nlohmann::json::sax_parse(strict_, this);
@@ -64,7 +69,7 @@ class JsonTreeBuilder {
 
   bool key(std::string& name) {
     const Position position = take_token();
-    if (!open_.back().keys.insert(name).second) {
+    if (repeated_ == RepeatedKeys::kRefuse && !open_.back().keys.insert(name).second) {
       fail_in_text(file_, text_, position, cat("the key ", in_quotes(name), " appears twice; merge the two"));
     }
     open_.back().node->children.push_back({.key = std::move(name), .key_position = position});
@@ -85,7 +90,8 @@ class JsonTreeBuilder {
   };
 
   Position take_token() {
-    const size_t start = strict_.find_first_not_of(" \t\n,:", next_);
+    size_t start = skip_json_blanks(strict_, next_);
+    while (strict_[start] == ',' || strict_[start] == ':') start = skip_json_blanks(strict_, start + 1);
     if (strict_[start] == '"') {
       next_ = skip_json_string(strict_, start);
     } else if (std::string_view("[]{}").find(strict_[start]) != std::string_view::npos) {
@@ -127,6 +133,7 @@ class JsonTreeBuilder {
 
   std::string_view text_;
   std::string_view file_;
+  RepeatedKeys repeated_;
   std::string strict_;
   PositionFinder positions_;
   size_t next_ = 0;
@@ -136,9 +143,9 @@ class JsonTreeBuilder {
 
 }  // namespace
 
-Node parse_json(std::string_view bytes, std::string_view file) {
+Node parse_json(std::string_view bytes, std::string_view file, RepeatedKeys repeated) {
   const std::string text = decode_text(bytes, file);
-  return JsonTreeBuilder(text, file).build();
+  return JsonTreeBuilder(text, file, repeated).build();
 }
 
 }  // namespace policyc

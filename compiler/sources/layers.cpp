@@ -24,9 +24,15 @@ class LayerMerger {
     if (is_present(sources_.user_file)) apply(read(sources_.user_file, Layer::kUser).entries);
     for (const std::string& file : sources_.outer_files) apply_outer(file);
     apply_project();
+    std::vector<Entry> managed = apply_agent();
     for (const std::string& file : sources_.policy_files) apply(read(file, Layer::kCommandLine).entries);
     apply(sources_.flags);
+    apply(std::move(managed));
     apply(administrator_);
+    if (!result_.settings.commands.ask_by_default) {
+      std::erase_if(result_.untrusted_of_agent,
+                    [](const UntrustedGrant& grant) { return grant.entry.key->name == "commands.allow"; });
+    }
     return std::move(result_);
   }
 
@@ -41,7 +47,9 @@ class LayerMerger {
   PolicyChain read(const std::string& path, Layer layer) {
     ChainOptions options{layer, places_.home};
     if (layer == Layer::kProject) options.may_quote = [this](const std::string& file) { return may_quote(file); };
+    if (layer == Layer::kCommandLine) options.foreign_places = &places_;
     PolicyChain chain = read_policy_chain(files_, path, options);
+    std::ranges::copy(chain.unenforced, std::back_inserter(result_.unenforced));
     std::ranges::copy(chain.files, std::back_inserter(result_.settings.files));
     std::ranges::copy(chain.problems, std::back_inserter(result_.problems));
     return chain;
@@ -87,6 +95,20 @@ class LayerMerger {
     const PolicyChain& chain = result_.project.emplace(read(path, Layer::kProject));
     const bool grants = std::ranges::any_of(chain.entries, &Entry::widens);
     apply(chain.entries, !grants || sources_.is_trusted(chain.digest));
+  }
+
+  /// Returns the managed restrictions, which go above the command line.
+  std::vector<Entry> apply_agent() {
+    if (sources_.agent.name.empty()) return {};
+    AgentLayer layer = read_agent_layer(
+        files_, places_,
+        {sources_.agent, sources_.trusted_lines, [this](const std::string& file) { return may_quote(file); }});
+    std::ranges::move(layer.files, std::back_inserter(result_.settings.files));
+    std::ranges::move(layer.problems, std::back_inserter(result_.problems));
+    std::ranges::move(layer.unenforced, std::back_inserter(result_.unenforced));
+    result_.untrusted_of_agent = std::move(layer.untrusted);
+    apply(std::move(layer.entries));
+    return std::move(layer.managed);
   }
 
   bool is_locked(const Entry& entry) const {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compiler/policy/places.h"
+#include "compiler/sources/foreign/agent_layer.h"
 #include "compiler/sources/policy_chain.h"
 
 namespace policyc {
@@ -21,6 +22,9 @@ struct LayerSources {
   std::function<bool(const std::string& digest)> is_trusted;
   /// Whether `settings` hide a path. Asked only about a file that is not a valid policy.
   std::function<bool(const Settings& settings, const std::string& path)> is_hidden;
+  AgentChoice agent;
+  /// See `AgentLayerSources`.
+  std::function<std::vector<std::string>(const std::string& file)> trusted_lines;
 };
 
 struct MergedLayers {
@@ -29,6 +33,8 @@ struct MergedLayers {
   std::vector<Entry> untrusted;   ///< The workspace's grants that wait for `policyc trust`.
   std::vector<Entry> locked;      ///< Grants that the administrator forbids.
   std::optional<PolicyChain> project;
+  std::vector<UntrustedGrant> untrusted_of_agent;  ///< Without those that would change nothing.
+  std::vector<Unenforced> unenforced;              ///< Of other tools' settings.
 };
 
 MergedLayers merge_layers(const FileView& files, const Places& places, const LayerSources& sources);

@@ -7,15 +7,11 @@
 #include "base/sha256.h"
 #include "base/text.h"
 #include "compiler/sources/built_in.h"
+#include "compiler/sources/foreign/agent_layer.h"
 #include "compiler/sources/source_text.h"
 
 namespace policyc {
 namespace {
-
-std::string why_unreadable(int code) {
-  if (code == EFBIG) return too_large_message();
-  return code == EINVAL ? "it is not a regular file" : describe_errno(code);
-}
 
 class ChainReader {
  public:
@@ -58,13 +54,28 @@ class ChainReader {
     if (options_.layer == Layer::kProject) fingerprints_ += cat(real, '\0', sha256_hex(*bytes));
 
     const std::string& shown = cause == nullptr && !links.empty() ? path : real;
-    PolicyFile file = read_policy_file(*bytes, shown, options_.layer);
+    const bool may_be_foreign = cause == nullptr && options_.foreign_places != nullptr;
+    const auto format = may_be_foreign ? find_foreign_format(*bytes, shown) : std::nullopt;
+    PolicyFile file = format ? translate(*format, *bytes, shown) : read_policy_file(*bytes, shown, options_.layer);
     if (!file.problems.empty() && options_.may_quote && !options_.may_quote(real)) {
       return refuse(cat("it is not a valid policy; to see why, run: policyc check ", printable(shell_word(real))));
     }
     open_.push_back(real);
     take(std::move(file), shown);
     open_.pop_back();
+  }
+
+  PolicyFile translate(ForeignFormat format, std::string_view bytes, const std::string& file) {
+    const Places& places = *options_.foreign_places;
+    std::string root(parent_of(clean_path(file)));
+    // A project's settings speak of the project, as they would if Claude Code had found them there.
+    if (name_of(root) == ".claude" && parent_of(root) != places.home) root.resize(parent_of(root).size());
+    std::vector<CodexDocument> documents;
+    ForeignFile read =
+        read_foreign_file(format, bytes, {places, file, options_.layer, root, places.workspace}, documents);
+    std::erase_if(read.entries, lifts_restriction);
+    chain_.unenforced = std::move(read.unenforced);
+    return {std::move(read.entries), std::move(read.problems)};
   }
 
   void take(PolicyFile file, const std::string& name) {
@@ -101,6 +112,11 @@ class ChainReader {
 };
 
 }  // namespace
+
+std::string why_unreadable(int code) {
+  if (code == EFBIG) return too_large_message();
+  return code == EINVAL ? "it is not a regular file" : describe_errno(code);
+}
 
 PolicyChain read_policy_chain(const FileView& files, const std::string& path, const ChainOptions& options) {
   return ChainReader(files, options).read(path);

@@ -41,6 +41,10 @@ size_t valid_text_length(std::string_view text) {
   constexpr char32_t kSmallest[] = {1, 0x80, 0x800, 0x10000};
   for (size_t at = 0; at < text.size();) {
     const auto lead = static_cast<unsigned char>(text[at]);
+    if (lead > 0 && lead < 0x80) {
+      ++at;
+      continue;
+    }
     if (continues_character(text[at]) || lead > 0xF4) return at;
     const size_t tail = int{lead >= 0xC0} + int{lead >= 0xE0} + int{lead >= 0xF0};
     char32_t code = lead & (0x7F >> tail);
@@ -55,8 +59,8 @@ size_t valid_text_length(std::string_view text) {
 }
 
 void unify_line_ends(std::string& text) {
-  size_t kept = 0;
-  for (size_t at = 0; at < text.size(); ++at) {
+  size_t kept = std::min(text.find('\r'), text.size());
+  for (size_t at = kept; at < text.size(); ++at) {
     if (text[at] == '\r' && text[at + 1] == '\n') continue;
     text[kept++] = text[at] == '\r' ? '\n' : text[at];
   }
