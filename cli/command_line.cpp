@@ -88,8 +88,9 @@ int start_run(CLI::App& app, Words words) {
   return run_command(options);
 }
 
+template <bool kPrompted>
 int start_exec(CLI::App& app, Words words) {
-  ExecOptions options;
+  ExecOptions options{.prompted = kPrompted};
   add_value(app, "--session", "ID", options.session, "The session that the hook recorded")->required();
   options.command = parse_with_command(app, std::move(words));
   return exec_command(options);
@@ -210,9 +211,9 @@ constexpr Subcommand kSubcommands[] = {
     {"compile", start_compile, "Print what the policy compiles to",
      "  policyc compile --target plan\n  policyc compile --target seccomp --arch arm64 -o filter.bpf"},
     {"hook", start_hook, "For agents: answer the event on standard input", "  policyc hook claude <event.json"},
-    {"exec", start_exec, "For agents: run a command under a session's policy",
+    {"exec", start_exec<false>, "For agents: run a command under a session's policy",
      "  policyc exec --session ID -c 'make test'"},
-    {"ask", start_exec, "For agents: exec, behind Codex's prompt", "  policyc ask --session ID -c 'git push'"},
+    {"ask", start_exec<true>, "For agents: exec, behind Codex's prompt", "  policyc ask --session ID -c 'git push'"},
     {"escalate", start_escalate, "For agents: run a script outside the sandbox, behind Codex's prompt",
      "  policyc escalate -- 'docker ps'"},
 };

@@ -7,6 +7,7 @@
 #include "cli/confine.h"
 #include "cli/find_places.h"
 #include "cli/load_policy.h"
+#include "hooks/harness/codex_wrapper.h"
 #include "runtime/engines/host_probe.h"
 #include "state/log.h"
 
@@ -19,6 +20,7 @@ Session required_session(const std::string& id) {
     throw Error(
         cat("there is no session ", in_quotes(id), ", so nothing was run; restart the agent, or see policyc doctor"));
   }
+  require_own_session(*session, current_environment());
   return std::move(*session);
 }
 
@@ -43,6 +45,7 @@ Session required_session(const std::string& id) {
 int exec_command(const ExecOptions& options) {
   refuse_if_nested();
   const Session session = required_session(options.session);
+  if (options.prompted) require_prompt(session, {WrappedScript::Way::kAsk, options.command.back()});
   const Harness& harness = find_harness(session.field("agent"));
   Execution execution = harness.prepare_exec(session, options.command, current_environment());
   RunOptions run{.policy = session_policy(session), .command = std::move(execution.argv)};
@@ -55,8 +58,12 @@ int escalate_command(const ExecOptions& options) {
   if (inside_a_sandbox()) {
     throw Error("a command cannot leave the sandbox by itself; the agent must ask the person, as the denial describes");
   }
-  const PolicyOptions policy =
-      options.session.empty() ? PolicyOptions() : session_policy(required_session(options.session));
+  PolicyOptions policy;
+  if (!options.session.empty()) {
+    const Session session = required_session(options.session);
+    require_prompt(session, {WrappedScript::Way::kEscalate, options.command.back()});
+    policy = session_policy(session);
+  }
   run_outside(policy, options.command, options.command.back());
 }
 

@@ -38,6 +38,7 @@ int run_command(const RunOptions& options);
 struct ExecOptions {
   std::string session;
   std::vector<std::string> command;  ///< As for `run`.
+  bool prompted = false;             ///< For `ask`.
 };
 int exec_command(const ExecOptions& options);
 int escalate_command(const ExecOptions& options);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "hooks/harness/claude.h"
+#include "hooks/harness/codex.h"
 
 namespace policyc {
 namespace {
@@ -39,7 +40,7 @@ nlohmann::json parse_event(std::string_view input) {
 }  // namespace
 
 std::span<const Harness* const> harnesses() {
-  static const std::vector<const Harness*> all = {&claude_harness()};
+  static const std::vector<const Harness*> all = {&claude_harness(), &kCodexHarness};
   return all;
 }
 

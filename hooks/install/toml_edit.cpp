@@ -104,8 +104,9 @@ class TomlEditor {
     const std::span<const std::string> key(key_);
     const std::string entry = cat(spell_toml_key(key.subspan(path_.size() - 1)), " = ", value);
     const std::string_view line_end = text_.empty() || text_.ends_with('\n') ? "" : newline();
-    const std::string table = cat(line_end, text_.empty() ? "" : newline(), '[', spell_toml_key(key.first(key.size() - 1)),
-                                  ']', newline(), spell_toml_key(key.last(1)), " = ", value, newline());
+    const std::string table =
+        cat(line_end, text_.empty() ? "" : newline(), '[', spell_toml_key(key.first(key.size() - 1)), ']', newline(),
+            spell_toml_key(key.last(1)), " = ", value, newline());
     const size_t parent = offset_of(path_.back()->position);
     const size_t below = next_line(parent);
     if (attempt(text_.size(), text_.size(), table)) return true;

@@ -27,11 +27,11 @@ TEST_CASE("a patch in a heredoc is respelled so that a shell expands nothing") {
 }
 
 TEST_CASE("a script that does more than apply a patch is not taken for one") {
-  const std::string script =
-      GENERATE(as<std::string>(), "apply_patch <<EOF\n+x\nEOF\nid", "apply_patch <<EOF\n+x\nEOF\nid\nEOF",
-               "apply_patch <<EOF; id\n+x\nEOF", "apply_patch <<EOF >out\n+x\nEOF", "id; apply_patch <<EOF\n+x\nEOF",
-               "cd $(id) && apply_patch <<EOF\n+x\nEOF", "cd \"`id`\" && apply_patch <<EOF\n+x\nEOF",
-               "cd - && apply_patch <<EOF\n+x\nEOF", "apply_patch <<EOF\nEOF", "apply_patch <<", "apply_patch2 <<E\nx\nE");
+  const std::string script = GENERATE(
+      as<std::string>(), "apply_patch <<EOF\n+x\nEOF\nid", "apply_patch <<EOF\n+x\nEOF\nid\nEOF",
+      "apply_patch <<EOF; id\n+x\nEOF", "apply_patch <<EOF >out\n+x\nEOF", "id; apply_patch <<EOF\n+x\nEOF",
+      "cd $(id) && apply_patch <<EOF\n+x\nEOF", "cd \"`id`\" && apply_patch <<EOF\n+x\nEOF",
+      "cd - && apply_patch <<EOF\n+x\nEOF", "apply_patch <<EOF\nEOF", "apply_patch <<", "apply_patch2 <<E\nx\nE");
   CHECK_FALSE(as_shell_patch(script));
 }
 

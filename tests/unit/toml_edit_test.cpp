@@ -18,11 +18,12 @@ std::string without_hash(const std::string& text) {
 }  // namespace
 
 TEST_CASE("adding a TOML value and removing it gives back the same bytes") {
-  const std::string text = GENERATE(as<std::string>(), "", "# mine\nmodel = 'x' # why\n", "\xEF\xBB\xBF# a\r\nb = 1\r\n",
-                                    "[hooks.state]\n\n[hooks.state.other]\nhash = 'a'\n# end\n",
-                                    "[hooks.state.'/é.json:0'] # mine\nenabled = true\n[next]\n",
-                                    "hooks.state.other.hash = 'a'\n", "note = '''\n[hooks.state.\"/é.json:0\"]\n'''\n",
-                                    "[[hooks.Stop]]\nmatcher = 'a'\n", "[hooks]\nstate = {} # inline\n");
+  const std::string text =
+      GENERATE(as<std::string>(), "", "# mine\nmodel = 'x' # why\n", "\xEF\xBB\xBF# a\r\nb = 1\r\n",
+               "[hooks.state]\n\n[hooks.state.other]\nhash = 'a'\n# end\n",
+               "[hooks.state.'/é.json:0'] # mine\nenabled = true\n[next]\n", "hooks.state.other.hash = 'a'\n",
+               "note = '''\n[hooks.state.\"/é.json:0\"]\n'''\n", "[[hooks.Stop]]\nmatcher = 'a'\n",
+               "[hooks]\nstate = {} # inline\n");
   const std::string edited = with_hash(text);
   CHECK(parse_toml(edited, "").find("hooks")->find("state")->find("/é.json:0")->find("hash")->text == "new");
   CHECK(with_hash(edited) == edited);
