@@ -28,9 +28,21 @@ bool is_process_substitution(const Word& word) {
 }
 
 /// A leading `~` leaves the name certain, unless it is the whole word.
-bool is_known_program(const Word& word) {
+bool is_certain_text(const Word& word) {
   return word.kind == Word::Kind::kLiteral ||
          (word.kind == Word::Kind::kPattern && !word.may_split && is_one_of('/', word.text));
+}
+
+/// After `time`, bash reads `a[1 + 2]=x` as one assignment, where the scanner has split it into arguments.
+bool is_known_program(const Word& word) {
+  const size_t name = name_length(word.text);
+  return is_certain_text(word) && (name == 0 || word.text[name] != '[');
+}
+
+/// In a script that comes on standard input, these change which text the shell reads next.
+bool disturbs_input(const FoundCommand& found) {
+  const std::vector<Word>& words = found.command.words;
+  return words.front().text == "read" || (words.front().text == "exec" && words.size() == 1);
 }
 
 class Analyser {
@@ -183,7 +195,11 @@ class Analyser {
     } else if (wrapped.kind == Wrapped::Kind::kScript) {
       add_text(wrapped.command.words.front(), origin);
     } else if (origin.input != nullptr && origin.input->kind == Redirect::Kind::kText) {
+      const size_t first = result_.commands.size();
       add_text(to_word(origin.input->target), origin);
+      if (std::ranges::any_of(std::span(result_.commands).subspan(first), disturbs_input)) {
+        inquiry_.doubt("a script on a shell's input may read or replace that input");
+      }
     } else if (origin.input == nullptr || origin.input->kind != Redirect::Kind::kRead ||
                names_stream(to_word(origin.input->target))) {
       inquiry_.doubt("a shell reads commands from its input");
@@ -194,7 +210,7 @@ class Analyser {
 
   /// Text that is only partly known is read all the same, for the commands that it does show.
   void add_text(const Word& text, const Origin& origin) {
-    if (!is_known_program(text)) inquiry_.doubt("it runs shell text that is not known until it runs");
+    if (!is_certain_text(text)) inquiry_.doubt("it runs shell text that is not known until it runs");
     add_script(scan_script(text.text, inquiry_), origin.outer);
   }
 

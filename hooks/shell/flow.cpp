@@ -126,7 +126,7 @@ class FlowWalk {
 void FlowParser::Deleter::operator()(TSParser* parser) const { ts_parser_delete(parser); }
 
 std::vector<FlowStep> FlowParser::parse(const Script& script, Inquiry& inquiry) {
-  if (!script.outline.empty() && script.outline != "c ; ") {
+  if (!script.malformed && !script.outline.empty() && script.outline != "c ; ") {
     if (!parser_) {
       parser_.reset(ts_parser_new());
       ts_parser_set_language(parser_.get(), tree_sitter_bash());

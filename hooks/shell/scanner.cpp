@@ -31,7 +31,7 @@ class Scanner {
     for (reader_.skip_space(); !at_end(); reader_.skip_space()) {
       if (!scan_operator() && !scan_keyword()) scan_command();
     }
-    if (!open_.empty()) inquiry_.doubt(kNotValidShell);
+    if (!open_.empty()) reject();
     if (in_substitution_ && !source_.accept(")")) inquiry_.doubt("a closing ) is missing");
     if (in_substitution_ && reader_.awaits_heredoc())
       inquiry_.doubt("a heredoc starts in a substitution and ends outside it");
@@ -44,9 +44,15 @@ class Scanner {
   struct OpenCompound {
     std::string_view closer;
     size_t piece;
+    bool is_function_body;  ///< It gets braces in the outline, as the grammar takes no loop or `case` for a body.
   };
 
   bool at_end() { return source_.peek() == '\0' || (in_substitution_ && open_.empty() && source_.peek() == ')'); }
+
+  void reject() {
+    script_.malformed = true;
+    inquiry_.doubt(kNotValidShell);
+  }
 
   void emit(std::string_view token, bool ends_command = false) {
     script_.outline += token;
@@ -56,6 +62,11 @@ class Scanner {
 
   void end_command() {
     if (after_command_) emit(";");
+  }
+
+  void emit_operator(std::string_view token) {
+    if (!after_command_) reject();
+    emit(token);
   }
 
   void add_placeholder() {
@@ -69,7 +80,7 @@ class Scanner {
   }
 
   void check_command_may_start() {
-    if (after_command_) inquiry_.doubt(kNotValidShell);
+    if (after_command_) reject();
   }
 
   bool scan_operator() {
@@ -79,15 +90,15 @@ class Scanner {
       emit(";;");
       scan_case_item();
     } else if (source_.accept(";")) {
-      emit(";");
+      emit_operator(";");
     } else if (source_.accept("&&")) {
-      emit("&&");
+      emit_operator("&&");
     } else if (source_.accept("||")) {
-      emit("||");
+      emit_operator("||");
     } else if (source_.accept("|&") || source_.accept("|")) {
-      emit("|");
+      emit_operator("|");
     } else if (!source_.sees("&>") && source_.accept("&")) {
-      emit("&");
+      emit_operator("&");
     } else if (source_.accept(")")) {
       close(")");
     } else if (source_.peek() == '(') {
@@ -135,7 +146,7 @@ class Scanner {
     if (!reader_.accept_keyword("function")) return false;
     reader_.skip_space();
     std::vector<Script> never_run;
-    if (!WordReader(source_, inquiry_, never_run).read_word().is_plain()) inquiry_.doubt(kNotValidShell);
+    if (!WordReader(source_, inquiry_, never_run).read_word().is_plain()) reject();
     accept_empty_parentheses();
     emit("f ( )");
     return true;
@@ -212,14 +223,15 @@ class Scanner {
   }
 
   void open(const Compound& compound) {
-    open_.push_back({compound.closer, script_.pieces.size() - 1});
+    open_.push_back({compound.closer, script_.pieces.size() - 1, script_.outline.ends_with("f ( ) ")});
     inquiry_.check_nesting(open_.size());
+    if (open_.back().is_function_body) emit("{");
     emit(compound.outline);
     add_placeholder();
     if (compound.opener == "case") {
       reader_.read_data();
       reader_.skip_lines();
-      if (!reader_.accept_keyword("in")) inquiry_.doubt(kNotValidShell);
+      if (!reader_.accept_keyword("in")) reject();
       emit("in");
       return scan_case_item();
     }
@@ -228,7 +240,7 @@ class Scanner {
   }
 
   void scan_case_item() {
-    if (open_.empty() || open_.back().closer != "esac") return inquiry_.doubt(kNotValidShell);
+    if (open_.empty() || open_.back().closer != "esac") return reject();
     reader_.skip_lines();
     if (reader_.accept_keyword("esac")) return close("esac");
     start_piece();
@@ -238,9 +250,10 @@ class Scanner {
   }
 
   void close(std::string_view closer) {
-    if (open_.empty() || open_.back().closer != closer) return inquiry_.doubt(kNotValidShell);
+    if (open_.empty() || open_.back().closer != closer) return reject();
     end_command();
     emit(closer, true);
+    if (open_.back().is_function_body) emit("; }", true);
     read_redirects(open_.back().piece);
     open_.pop_back();
   }

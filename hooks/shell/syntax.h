@@ -65,6 +65,7 @@ struct Script {
   std::string outline;  ///< Operators and reserved words around placeholders: `if c ; c ; then c | c ; fi`.
   std::vector<Placeholder> placeholders;
   std::vector<Piece> pieces;
+  bool malformed = false;  ///< The outline is known to be wrong, so parsing it would only cost time.
 };
 
 }  // namespace policyc

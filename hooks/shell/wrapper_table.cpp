@@ -17,6 +17,7 @@ constexpr Wrapper kWrappers[] = {
      .same_shell = true,
      .transparent = kWithoutOptions},
     {.names = "coproc noglob nocorrect", .assignments = true},
+    {.names = "repeat", .operands = 1},
     {.names = "eval", .rest = kJoinedScript, .same_shell = true},
     {.names = "source .", .rest = kSourcedFile, .same_shell = true},
     {.names = "trap", .rest = kTrap, .inert = "-l -p"},

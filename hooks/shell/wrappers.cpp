@@ -125,7 +125,9 @@ class Unwrapper {
     std::vector<Word> rest = arguments.rest;
     const Wrapper::Rest kind = arguments.has(row_.direct) ? kCommand : row_.rest;
     if ((rest.empty() && (kind == kCommandOrShell || arguments.has(row_.shell))) || (kind == kData && row_.permutes)) {
-      if (!arguments.has("--help --version")) add(Wrapped::Kind::kInput).shell = Wrapped::Shell::kPlainChild;
+      const bool is_local = is_one_of('/', program_.text) && !program_.text.starts_with('/');  // Such as `./script`.
+      if (!is_local && !arguments.has("--help --version"))
+        add(Wrapped::Kind::kInput).shell = Wrapped::Shell::kPlainChild;
     } else if (rest.empty()) {
       return;
     } else if (kind == kCommand || kind == kCommandOrShell) {
