@@ -72,6 +72,7 @@ class AgentLayerReader {
                   [&](const Entry& lower) { return std::ranges::count(read.overrides, lower.key->name) > 0; });
     const std::set<std::string> trusted =
         file.needs_trust() ? trusted_grants(file, read.entries) : std::set<std::string>();
+    layer_.entries.reserve(layer_.entries.size() + read.entries.size());
     if (file.needs_trust()) layer_.workspace_files.push_back({file.path, read.entries});
     for (Entry& entry : read.entries) {
       const bool may_widen = !file.needs_trust() || (!trusted.empty() && trusted.contains(trust_line(entry)));

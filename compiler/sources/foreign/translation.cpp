@@ -140,7 +140,7 @@ void Translation::add_path(std::string_view key, const std::string& folder, std:
   }
   if (text.size() < PATH_MAX && path_rule_problem(text) && text.find('{') != std::string::npos) {
     paths = {""};
-    for (const char letter : text) paths[0] += letter == '{' ? "[{]" : std::string(1, letter);
+    for (const char letter : text) paths[0] += letter == '{' ? "\\{" : std::string(1, letter);
     expand_braces(text, paths);
   }
   for (const std::string& path : paths) {
