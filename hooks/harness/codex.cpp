@@ -1,5 +1,7 @@
 #include "hooks/harness/codex.h"
 
+#include <sys/prctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <nlohmann/json.hpp>
@@ -8,6 +10,7 @@
 #include "base/paths.h"
 #include "base/sha256.h"
 #include "base/text.h"
+#include "base/unique_fd.h"
 #include "hooks/harness/codex_patch.h"
 #include "hooks/harness/codex_setup.h"
 #include "hooks/harness/codex_wrapper.h"
@@ -61,7 +64,17 @@ std::string codex_retry_advice(const Places& /*places*/) {
 /// Names the note that the process of a tool call is confined and reads a terminal.
 std::string codex_terminal_note(std::string_view call_id) { return cat("terminal.", sha256_hex(call_id)); }
 
+/// No variable tells. But with its network off, Codex's sandbox refuses the sockets that ours is built with.
+bool inside_codex_sandbox() {
+  return prctl(PR_GET_SECCOMP) > 0 && !UniqueFd(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0)) && errno == EPERM;
+}
+
 Execution prepare_codex_exec(const Session& session, std::vector<std::string> argv, const Environment& environment) {
+  if (inside_codex_sandbox()) {
+    throw Error(
+        "nothing was run: Codex started policyc inside its own sandbox, where another cannot be made. "
+        "The user can run policyc doctor in a terminal to see which of Codex's settings causes this");
+  }
   const std::string call_id = variable(environment, "CODEX_TOOL_CALL_ID");
   if (!call_id.empty() && isatty(STDIN_FILENO) != 0) session.put(codex_terminal_note(call_id), "");
   return {.argv = std::move(argv)};

@@ -267,6 +267,22 @@ TEST_CASE("an escalation does not run unasked when Codex lacks policyc's rules")
   CHECK_FALSE(world.exists("outside/unasked"));
 }
 
+TEST_CASE("a command that Codex keeps in its own sandbox is refused with the reason") {
+  SKIP_UNLESS(!codex_package().empty(), kNoCodex);
+  const World world;
+  world.write("home/.codex/config.toml", R"(default_permissions = "mine"
+permissions.mine = { extends = ":workspace", filesystem = { "~/private" = "deny" } }
+)");
+  world.prepare("policyc install codex");
+
+  CodexSession codex(world);
+  codex.shell("nested", "touch made");
+  codex.run();
+
+  CHECK_THAT(codex["nested"].output, has("Codex started policyc inside its own sandbox"));
+  CHECK_FALSE(world.exists("ws/made"));
+}
+
 TEST_CASE("calls from Codex's code mode are wrapped and judged") {
   SKIP_UNLESS(!codex_package().empty(), kNoCodex);
   const World world;
