@@ -25,7 +25,7 @@ std::string claude_decision(std::optional<Decision> decision, const std::string&
   ClaudeJson output = {{"hookEventName", "PreToolUse"}};
   if (decision) {
     output["permissionDecision"] = to_string(*decision);
-    output["permissionDecisionReason"] = reason;
+    output["permissionDecisionReason"] = reason.starts_with("policyc: ") ? reason : "policyc: " + reason;
   }
   if (!new_input.is_null()) output["updatedInput"] = std::move(new_input);
   return claude_line({{"hookSpecificOutput", std::move(output)}});
@@ -62,6 +62,7 @@ class ClaudeEvent {
     if (name == "PostToolUse" || name == "PostToolUseFailure") return after_tool(name);
     if (name == "SessionStart") return start();
     if (name == "SessionEnd") end();
+    if (name == "PermissionRequest") note_prompt(session(), text_field(input(), "command"));
     if (name == "UserPromptExpansion") cancel_tickets(session());
     return {};
   }
@@ -91,6 +92,13 @@ class ClaudeEvent {
     std::string cwd = needed_field(event_, "cwd");
     if (!cwd.starts_with('/')) throw Error("the event's cwd is not an absolute path");
     return cwd;
+  }
+
+  /// When a call also trips one of Claude Code's own checks, as touching .git or .claude does, that check takes the
+  /// place of the hook's "ask". Only these modes put it to a person; the others pass it, or leave it to a classifier.
+  bool asking_is_certain() const {
+    const std::string mode = text_field(event_, "permission_mode");
+    return mode == "default" || mode == "acceptEdits";
   }
 
   /// The wrapper goes in before the policy is read: while that is invalid, commands must fail and not run unconfined.
@@ -141,6 +149,10 @@ class ClaudeEvent {
     Judgement judgement =
         judge_tool_use(policy(), {action, target, pattern, folder(), needed_field(event_, "session_id")});
     if (judgement.verdict.allowed()) return {};
+    if (action == ToolAction::kWrite && judgement.verdict.decision == Decision::kAsk && !asking_is_certain()) {
+      judgement.verdict.decision = Decision::kDeny;
+      judgement.message += "\nIn this permission mode, a file tool cannot be sure of asking the user.";
+    }
     settle(judgement, log_kind(action), target);
     return claude_decision(judgement.verdict.decision, judgement.message);
   }
@@ -153,7 +165,7 @@ class ClaudeEvent {
     const bool wants_out = input().value("dangerouslyDisableSandbox", false);
     Judgement judgement = judge_script(policy(), command, folder(), !wants_out);
     const bool escalates = wants_out || judgement.runs_outside;
-    if (escalates && !wants_out) judgement = judge_script(policy(), command, folder(), false);
+
     if (escalates) require_approval(judgement);
     settle(judgement, escalates ? "escalation" : "command", command);
     std::optional<Decision> decision = judgement.verdict.decision;
@@ -162,26 +174,26 @@ class ClaudeEvent {
     const bool wrapped = wrapper_will_run(session());
     // A line that we add to the command is lost if another hook rewrites it too, and our allow would still count.
     if (decision == Decision::kAllow && (!wrapped || text_field(event_, "permission_mode") == "plan")) decision.reset();
-    ClaudeJson new_input;
-    if (escalates || !wrapped) {
-      const std::string text = wrapped ? command : session_wrapper(session()) + command;
-      new_input = input();
-      new_input["command"] = escalates ? escalated_command(session(), text) : text;
+    std::string text = wrapped ? command : session_wrapper(session()) + command;
+    if (escalates) text = escalated_command(session(), text);
+    if (decision == Decision::kAsk && !asking_is_certain()) {
+      require_prompt(session(), text);
+    } else if (judgement.verdict.allowed()) {
+      note_prompt(session(), text);  // An earlier policy may have wanted one.
     }
-    return claude_decision(decision, decision == Decision::kAllow ? "policyc: runs in the sandbox" : judgement.message,
+    ClaudeJson new_input;
+    if (text != command) {
+      new_input = input();
+      new_input["command"] = std::move(text);
+    }
+    return claude_decision(decision, decision == Decision::kAllow ? "runs in the sandbox" : judgement.message,
                            std::move(new_input));
   }
 
-  void require_approval(Judgement& judgement) {
+  static void require_approval(Judgement& judgement) {
     if (judgement.verdict.decision == Decision::kDeny) return;
-    if (const std::optional<Origin>& origin = policy().settings.commands.no_escalation) {
-      judgement = {
-          {Decision::kDeny, "commands.escalate = false", origin->str()},
-          cat("policyc: denied: nothing may run outside the sandbox: commands.escalate = false (", origin->str(), ')')};
-      return;
-    }
-    const std::string question = "policyc: this runs OUTSIDE the sandbox, with all your files, secrets and network";
-    judgement.message = judgement.verdict.allowed() ? question : cat(question, '\n', judgement.message);
+    const std::string warning = "This runs OUTSIDE the sandbox, with all your files, secrets and network.";
+    judgement.message = judgement.verdict.allowed() ? warning : cat(warning, '\n', judgement.message);
     if (judgement.verdict.allowed()) judgement.verdict = {Decision::kAsk, "leaving the sandbox", std::string(kBuiltIn)};
   }
 

@@ -18,8 +18,9 @@ struct ClaudeHook {
 
 /// integrations/claude/hooks/hooks.json has the same.
 constexpr ClaudeHook kClaudeHooks[] = {
-    {"SessionStart", ""},           {"PreToolUse", "", true},    {"PostToolUse", "Bash"},
-    {"PostToolUseFailure", "Bash"}, {"UserPromptExpansion", ""}, {"SessionEnd", ""},
+    {"SessionStart", ""},    {"PreToolUse", "", true},       {"PermissionRequest", "Bash|Monitor"},
+    {"PostToolUse", "Bash"}, {"PostToolUseFailure", "Bash"}, {"UserPromptExpansion", ""},
+    {"SessionEnd", ""},
 };
 
 constexpr std::string_view kManagedClaudeFolder = "/etc/claude-code";

@@ -14,8 +14,8 @@ namespace policyc {
 /// The `$0` of the shell that policyc starts. A shell's `$0` is set before any of the model's text runs.
 inline constexpr std::string_view kInnerShellName = "policyc-shell";
 
-/// Starts the last line of a command that carries a ticket.
-inline constexpr std::string_view kTicketMarker = "# policyc-ticket ";
+/// Starts the last line of a command that carries a ticket. Some prompts show the command without the hook's reason.
+inline constexpr std::string_view kTicketMarker = "# runs OUTSIDE the policyc sandbox with ticket ";
 
 /// A line of bash or zsh that runs the whole script again under `policyc exec`, unless that has been done.
 std::string wrapper_line(std::string_view executable, std::string_view session);

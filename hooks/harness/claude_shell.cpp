@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <thread>
 
 #include "base/files.h"
+#include "base/sha256.h"
 #include "base/text.h"
 #include "hooks/harness/claude_script.h"
 #include "state/ticket.h"
@@ -27,6 +29,18 @@ bool holds_wrapper(const std::string& env_file, const Session& session) {
 /// What a ticket is bound to. Starting a new round voids every ticket of the last.
 std::string ticket_subject(const Session& session, std::string_view command) {
   return cat(session.get(kTicketRoundValue).value_or(""), '\n', command);
+}
+
+std::string unprompted_value(std::string_view command) { return "unprompted." + sha256_hex(command); }
+
+/// The PermissionRequest hook runs beside the prompt, so a quick answer can come before it.
+bool lacks_prompt(const Session& session, std::string_view command) {
+  const std::string name = unprompted_value(command);
+  for (int tries = 0; tries < 50; ++tries) {
+    if (!session.get(name)) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  return true;
 }
 
 /// Makes the file afresh, and returns a name for it that works in the sandbox. It goes in as a descriptor: a path that
@@ -70,10 +84,19 @@ void cancel_tickets(const Session& session) {
   session.put(kTicketRoundValue, cat(getpid(), '.', std::chrono::system_clock::now().time_since_epoch().count()));
 }
 
+void require_prompt(const Session& session, std::string_view command) { session.put(unprompted_value(command), ""); }
+
+void note_prompt(const Session& session, std::string_view command) { session.take(unprompted_value(command)); }
+
 Execution prepare_claude_exec(const Session& session, std::vector<std::string> argv, const Environment& /*unused*/) {
   const bool from_wrapper = argv.size() == 4 && argv[1] == "-c" && argv[3] == kInnerShellName;
   const std::optional<ClaudeScript> script = from_wrapper ? read_claude_script(argv[2]) : std::nullopt;
   if (!script) return {.argv = std::move(argv)};
+  if (lacks_prompt(session, script->command)) {
+    throw Error(
+        "nothing was run: this needs the user's approval, and Claude Code did not ask in this permission mode; "
+        "tell the user what you need");
+  }
   if (const std::optional<TicketedCommand> claim = split_ticket(script->command)) {
     if (!redeem_ticket(session, claim->ticket, ticket_subject(session, claim->command))) {
       throw Error(

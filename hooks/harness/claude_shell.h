@@ -24,6 +24,10 @@ std::string escalated_command(const Session& session, std::string_view command);
 /// that could start a shell without a PreToolUse event of its own, such as a skill's inline command.
 void cancel_tickets(const Session& session);
 
+/// Keeps `command` from running until `note_prompt` says that it has been put to a person.
+void require_prompt(const Session& session, std::string_view command);
+void note_prompt(const Session& session, std::string_view command);
+
 Execution prepare_claude_exec(const Session& session, std::vector<std::string> argv, const Environment& environment);
 
 }  // namespace policyc

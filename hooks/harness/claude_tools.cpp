@@ -43,13 +43,6 @@ bool is_models_own_file(const std::string& path, const Places& places, const std
                  {cat("claude-", getuid()), "*", claude_session, "scratchpad"});
 }
 
-/// These hold the secrets that the sandbox removes, and their links lead elsewhere for Claude Code than for the hook.
-bool is_process_entry(std::string_view path) {
-  const std::vector<std::string_view> parts = split(path, '/');
-  if (parts.size() < 2 || parts[0] != "proc") return false;
-  return parts[1].ends_with("self") || parts[1].find_first_not_of("0123456789") == std::string_view::npos;
-}
-
 /// The folder in which a listing starts: `path`, then the pattern up to its first wildcard.
 std::string listed_folder(const std::string& path, std::string_view pattern) {
   const size_t slash = pattern.substr(0, pattern.find_first_of("*?[{")).rfind('/');
@@ -83,14 +76,13 @@ const ClaudeTool* find_claude_tool(std::string_view name) {
 Judgement judge_tool_use(const PolicyView& policy, const ToolUse& use) {
   if (use.action == ToolAction::kFetch) return judge_fetch(policy, use.target);
   const std::string path = tool_path(use, policy.places.home);
-  const ResolvedPath resolved = resolve_path(disk(), path);
-  if (is_process_entry(resolved.path) || std::ranges::any_of(resolved.links, is_process_entry)) {
-    return {{Decision::kDeny, "a process outside the sandbox", std::string(kBuiltIn)},
-            cat("policyc: denied access to ", printable(path), ": it belongs to a process outside the sandbox")};
-  }
   Judgement judgement = judge_tool_path(policy, use, path);
-  if (!judgement.verdict.allowed() && judgement.verdict.source.starts_with(kBuiltIn) &&
-      is_models_own_file(resolved.path, policy.places, use.claude_session)) {
+  if (judgement.verdict.allowed() || !judgement.verdict.source.starts_with("built-in ")) return judgement;
+  const ResolvedPath resolved = resolve_path(disk(), path);
+  // A link in /proc leads elsewhere for Claude Code than for the hook.
+  const bool is_certain =
+      std::ranges::none_of(resolved.links, [](const std::string& link) { return is_within(link, "/proc"); });
+  if (is_certain && is_models_own_file(resolved.path, policy.places, use.claude_session)) {
     return {{Decision::kAllow, "the model's own notes", std::string(kBuiltIn)}};
   }
   return judgement;
