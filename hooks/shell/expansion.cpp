@@ -181,10 +181,14 @@ size_t assignment_value_start(const MarkedWord& word) {
 }
 
 bool holds_quoted_code(const MarkedWord& word) {
-  for (size_t i = word.text.find_first_of("$`"); i != kNowhere; i = word.text.find_first_of("$`", i + 1)) {
+  for (size_t i = word.text.find_first_of("$`<>"); i != kNowhere; i = word.text.find_first_of("$`<>", i + 1)) {
     if (is_expansion_mark(word.marks[i])) continue;
     if (word.text[i] == '`') return true;
     const size_t next = word.marks.find_first_not_of(MarkedWord::kEmptyQuotes, i + 1);
+    if (word.text[i] != '$') {
+      if (next != kNowhere && (word.text[next] == '(' || word.text.compare(next, 2, "\\\n") == 0)) return true;
+      continue;
+    }
     if (next == kNowhere) return is_one_of('[', word.text);
     if (is_expansion_mark(word.marks[next]) || is_one_of(word.text[next], "(\\") ||
         word.text.compare(next, 2, "{ ") == 0)

@@ -16,7 +16,7 @@ void expand_word(const MarkedWord& marked, Inquiry& inquiry, std::vector<Word>& 
 /// Where the value starts in `NAME=value`, `NAME+=value` or `NAME[i]=value`; 0 if `word` is no assignment.
 size_t assignment_value_start(const MarkedWord& word);
 
-/// Whether `word` spells a command substitution, or the start of one, that is not run where it stands.
+/// Whether `word` spells a substitution, or the start of one, that is not run where it stands.
 bool holds_quoted_code(const MarkedWord& word);
 
 }  // namespace policyc

@@ -135,6 +135,7 @@ class Scanner {
     }
     for (const std::string_view keyword : kInnerKeywords) {
       if (!reader_.accept_keyword(keyword)) continue;
+      if (open_.empty() || open_.back().closer != (keyword == "do" ? "done" : "fi")) reject();
       end_command();
       emit(keyword);
       return true;

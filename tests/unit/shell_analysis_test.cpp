@@ -181,6 +181,8 @@ TEST_CASE("shell analysis calls opaque what it cannot see") {
                              "a &&",
                              "a ) b",
                              "a ;; b",
+                             "a; then b",
+                             "test -v 'a[${b#<(c)}]'",
                              "time a[1 2]=b c",
                              "bash <<<'exec <<<a'",
                              "{ a; } b",
