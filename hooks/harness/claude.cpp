@@ -210,10 +210,14 @@ class ClaudeEvent {
     if (text_field(event_, "tool_name") != "Bash" || split_ticket(text_field(input(), "command"))) return {};
     const bool failed = event_name == "PostToolUseFailure";
     const ClaudeJson response = event_.value("tool_response", ClaudeJson::object());
-    const std::string output =
-        failed ? event_.value("error", "") : cat(response.value("stdout", ""), '\n', response.value("stderr", ""));
-    if (!may_show_denial(output, failed)) return {};
-    const std::string note = claude_denial_note(policy(), output, failed, folder());
+    const FinishedCommand command{.output = failed
+                                                ? event_.value("error", "")
+                                                : cat(response.value("stdout", ""), '\n', response.value("stderr", "")),
+                                  .failed = failed,
+                                  .duration = std::chrono::milliseconds(event_.value("duration_ms", 0)),
+                                  .folder = folder()};
+    if (!may_show_denial(command)) return {};
+    const std::string note = claude_denial_note(policy(), command);
     if (note.empty()) return {};
     return claude_line({{"hookSpecificOutput", {{"hookEventName", event_name}, {"additionalContext", note}}}});
   }

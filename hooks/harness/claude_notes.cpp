@@ -1,5 +1,7 @@
 #include "hooks/harness/claude_notes.h"
 
+#include <array>
+#include <ctime>
 #include <map>
 
 #include "base/text.h"
@@ -11,6 +13,8 @@ namespace {
 
 constexpr size_t kMaxNotedDenials = 10;
 constexpr size_t kScannedOutputBytes = 64 << 10;
+/// Claude Code may cut an output longer than this, and the denials at its end with it.
+constexpr size_t kUncutOutputBytes = 8000;
 constexpr std::string_view kReportedDenial = "policyc: denied ";
 constexpr std::string_view kNoWayOut =
     "The policy lets nothing run outside the sandbox, so tell the user what you need.";
@@ -21,6 +25,15 @@ std::string_view end_of_output(std::string_view output) {
 
 bool speaks_of_refusal(std::string_view text) {
   return text.find("denied") != std::string_view::npos || text.find("EACCES") != std::string_view::npos;
+}
+
+/// In the log's form, which sorts as text.
+std::string start_time_of(const FinishedCommand& command) {
+  const time_t start = std::chrono::system_clock::to_time_t(std::chrono::system_clock::now() - command.duration);
+  tm parts{};
+  gmtime_r(&start, &parts);
+  std::array<char, 32> text{};
+  return {text.data(), strftime(text.data(), text.size(), "%FT%TZ", &parts)};
 }
 
 std::string way_out(const PolicyView& policy) {
@@ -43,18 +56,17 @@ std::string claude_retry_advice(const Places& /*unused*/) {
          "true, which asks the user.";
 }
 
-bool may_show_denial(std::string_view output, bool failed) {
-  return failed || speaks_of_refusal(end_of_output(output));
+bool may_show_denial(const FinishedCommand& command) {
+  return command.failed || speaks_of_refusal(end_of_output(command.output));
 }
 
-std::string claude_denial_note(const PolicyView& policy, std::string_view output, bool failed,
-                               const std::string& folder) {
+std::string claude_denial_note(const PolicyView& policy, const FinishedCommand& command) {
   std::string reported;
   std::string complaints;
-  for (const std::string_view line : split(end_of_output(output), '\n')) {
+  for (const std::string_view line : split(end_of_output(command.output), '\n')) {
     if (line.find(kReportedDenial) != std::string_view::npos) {
       reported += cat(line, '\n');
-    } else if (failed || speaks_of_refusal(line)) {
+    } else if (command.failed || speaks_of_refusal(line)) {
       complaints += cat(line, '\n');
     }
   }
@@ -63,14 +75,18 @@ std::string claude_denial_note(const PolicyView& policy, std::string_view output
   const auto note = [&](std::string_view kind, std::string_view target, std::string_view rule) {
     if (blocked.size() < kMaxNotedDenials) blocked.emplace(cat(kind, ' ', printable(target)), printable(rule));
   };
-  // A command can print such a line itself, so the log has to agree.
-  for (const LogEntry& entry : reported.empty() ? std::vector<LogEntry>() : read_log(policy.places.home)) {
-    if (entry.decision == "blocked" && entry.workspace == policy.places.workspace &&
+  // A command can print such a line itself, so the names come from the log.
+  const bool may_be_cut = command.failed && command.output.size() > kUncutOutputBytes;
+  const std::string start = start_time_of(command);
+  for (const LogEntry& entry :
+       may_be_cut || !reported.empty() ? read_log(policy.places.home) : std::vector<LogEntry>()) {
+    if (entry.decision != "blocked" || entry.workspace != policy.places.workspace) continue;
+    if ((may_be_cut && entry.time >= start) ||
         reported.find(cat(' ', printable(entry.target), ": ")) != std::string::npos) {
       note(entry.kind, entry.target, entry.rule);
     }
   }
-  for (const Denial& denial : hidden_paths_named_in(complaints, policy.places, policy.hidden(), folder)) {
+  for (const Denial& denial : hidden_paths_named_in(complaints, policy.places, policy.hidden(), command.folder)) {
     note(to_string(denial.kind), denial.target, denial.rule);
   }
   if (blocked.empty()) return {};

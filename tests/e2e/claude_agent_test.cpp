@@ -116,6 +116,7 @@ outside = ["cp listed *"]
   const std::string write_outside = cat("python3 -c 'open(\"", outside, "/note\", \"a\").write(\"x\")'");
   const auto& blocked = world.bash(write_outside);
   const auto& hidden = world.bash("python3 -c 'import os; open(os.environ[\"HOME\"] + \"/.s\" + \"sh/id\")'");
+  const auto& long_output = world.bash("seq 100000; F=../outside/late; touch $F");
   const auto& declined = world.escalate(write_outside, false);
   const auto& approved = world.escalate(write_outside, true);
   const auto& again = world.bash(write_outside);
@@ -139,6 +140,7 @@ outside = ["cp listed *"]
   CHECK(blocked.prompt.empty());
   CHECK_THAT(blocked.content, has(cat("policyc: denied write to ", outside, "/note")));
   CHECK_THAT(blocked.context, has(outside + "/note") && has("dangerouslyDisableSandbox"));
+  CHECK_THAT(long_output.context, has(outside + "/late"));
   CHECK_THAT(hidden.context, has("/.ssh") && has("deny_read"));
   CHECK_THAT(declined.prompt, has("OUTSIDE the sandbox"));
   CHECK_THAT(declined.content, has("the user said no"));
