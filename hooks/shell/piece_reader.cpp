@@ -120,7 +120,9 @@ bool PieceReader::read_redirect(size_t piece) {
     redirect.target = WordReader(source_, inquiry_, pieces_[piece].substitutions).read_word();
   }
   if (redirect.target.text.empty()) inquiry_.doubt(kNotValidShell);
-  if (found->kind == Redirect::Kind::kText && found->text != "<<<") {
+  if (found->text == "<<<") {
+    redirect.target.add('\n', MarkedWord::kQuoted);
+  } else if (found->kind == Redirect::Kind::kText) {
     waiting_.push_back({{std::exchange(redirect.target, {}), found->text == "<<-", in_substitution_},
                         piece,
                         pieces_[piece].redirects.size()});

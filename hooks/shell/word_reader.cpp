@@ -64,6 +64,7 @@ void WordReader::read_part(MarkedWord& word) {
   if (byte == '\\') {
     source_.take_raw();
     const char escaped = source_.take_raw();
+    if (escaped == '\0') inquiry_.doubt("it ends in a backslash, which bash sometimes drops");
     word.add(escaped == '\0' ? '\\' : escaped, MarkedWord::kQuoted);
   } else if (source_.accept("'")) {
     add_quoted(word, read_single_quotes());

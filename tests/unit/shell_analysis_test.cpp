@@ -62,7 +62,7 @@ TEST_CASE("shell analysis agrees with every recorded run of bash") {
 
 TEST_CASE("shell analysis removes quotes and expands braces") {
   check_last_commands({
-      {R"(a 'b c' "d\"\e" \f '' g\)", R"(a,b c,d"\e,f,,g\)"},
+      {R"(a 'b c' "d\"\e" \f '' g\\)", R"(a,b c,d"\e,f,,g\)"},
       {R"($'\x61\142\u00e9\t\0z'b)", "ab\xc3\xa9\tb"},
       {"a\\\nb 'c\\\nd'", "ab,c\\\nd"},
       {"a {b,c{d,e}}f '{g,h}' {i} {,} {'',j}", "a,bf,cdf,cef,{g,h},{i},,j"},
@@ -93,6 +93,7 @@ TEST_CASE("shell analysis looks through wrappers and global flags") {
       {"su root -c 'rm x'", "rm,x"},
       {"trap 'rm x' EXIT", "rm,x"},
       {"alias a='rm x'", "rm,x,$@"},
+      {"bash <<<'rm\\'", "rm"},
       {"coproc rm x", "rm,x"},
       {"uv run --with a rm x", "rm,x"},
       {"git -C dir -c a=b --no-pager push -f", "git,push,-f"},
