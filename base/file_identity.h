@@ -14,6 +14,8 @@ struct FileIdentity {
   uint64_t inode = 0;
   int64_t born = 0;  ///< Nanoseconds since 1970; 0 on a file system that does not record it.
 
+  bool is_socket = false;
+
   auto operator<=>(const FileIdentity&) const = default;
 };
 

@@ -32,6 +32,9 @@ class FileView {
   virtual Result<std::string> read_link(const std::string& path) const = 0;
   /// The content of a regular file; EFBIG past `limit` bytes.
   virtual Result<std::string> read(const std::string& path, size_t limit) const = 0;
+
+  /// Whether a sandboxed command of this workspace made what is at `path`. Only a view with a ledger can tell.
+  virtual bool was_made_by_command(const std::string& /*path*/) const { return false; }
 };
 
 /// The real file system.

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "cli/find_places.h"
 #include "compiler/sources/file_rules.h"
+#include "state/ledger.h"
 #include "state/trust.h"
 #include "state/trusted_settings.h"
 
@@ -169,7 +170,7 @@ LoadedSettings load_settings(const PolicyOptions& options) {
 Policy load_policy(const PolicyOptions& options) {
   auto [places, settings, notices] = load_settings(options);
   for (const std::string& notice : notices) tell(notice);
-  FilePolicy files = build_file_policy(settings, places, disk());
+  FilePolicy files = build_file_policy(settings, places, Ledger::of(places.private_folder));
   NetworkPolicy network(settings.network);
   return {std::move(places), std::move(settings), std::move(files), std::move(network)};
 }

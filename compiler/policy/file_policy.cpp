@@ -8,6 +8,13 @@
 namespace policyc {
 namespace {
 
+/// Programs outside look for these in /tmp, and would trust a socket, a script or settings that they found there.
+constexpr std::string_view kReservedTemporaryNames[] = {
+    "policyc*", "claude*", "codex*", "gemini*", "cursor*", "opencode*", "vscode-*", ".claude*", ".mcp.json", ".codex", ".agents",
+    ".gemini", ".cursor", ".opencode", ".github", ".vscode", ".git", "HEAD", "node_modules", "tmux-*", "screen*", "ssh-*", "gpg-*",
+    "krb5cc*", "dbus-*", "systemd-private-*", "snap-private-tmp", "emacs*", "nvim*", ".X*", ".ICE-unix", ".font-unix",
+};
+
 bool denies_writing(const PathRule& rule) {
   return rule.effect != PathEffect::kAllowWrite && rule.effect != PathEffect::kAllowRead;
 }
@@ -118,9 +125,34 @@ Verdict FilePolicy::write(std::string_view path) const { return write(path, fals
 
 Verdict FilePolicy::write_folder(std::string_view path) const { return write(path, true); }
 
-Verdict FilePolicy::write(std::string_view path, bool is_folder) const {
+Gate FilePolicy::gate(std::string_view path) const {
+  Gate passed = Gate::kNone;
+  return write(path, false, &passed).allowed() ? passed : Gate::kNone;
+}
+
+void FilePolicy::share_folder(std::string folder, std::function<bool(const std::string&)> is_free) {
+  shared_folders_.push_back(std::move(folder));
+  is_free_ = std::move(is_free);
+}
+
+bool FilePolicy::is_shared_entry(std::string_view path) const { return std::ranges::count(shared_folders_, parent_of(path)) > 0; }
+
+std::optional<Verdict> FilePolicy::write_in_shared_folder(std::string_view path) const {
+  for (const std::string& folder : shared_folders_) {
+    if (path == folder || !is_within(path, folder)) continue;
+    const std::string entry(path.substr(0, path.find('/', folder.size() + 1)));
+    const bool is_reserved = std::ranges::any_of(kReservedTemporaryNames, [&](std::string_view name) { return name_matches(name, name_of(entry)); });
+    if (!is_reserved && is_free_(entry)) return allowed_by_default(cat("the workspace's own entries in ", folder));
+    if (is_within(workspace_, entry)) return std::nullopt;  // For its neighbours, the usual words say more.
+    return Verdict{Decision::kDeny, cat(printable(entry), is_reserved ? " is a name that other programs rely on" : " belongs to another program"),
+                   std::string(kBuiltIn), policy_line("filesystem.allow_write", as_rule_text(path))};
+  }
+  return std::nullopt;
+}
+
+Verdict FilePolicy::write(std::string_view path, bool is_folder, Gate* passed) const {
   if (folded_) {
-    if (Verdict verdict = folded_->write(fold_case(path), is_folder); !verdict.allowed()) return verdict;
+    if (Verdict verdict = folded_->write(fold_case(path), is_folder, passed); !verdict.allowed()) return verdict;
   }
   const PathRule* grant = nullptr;
   bool maybe_hidden = false;
@@ -130,7 +162,9 @@ Verdict FilePolicy::write(std::string_view path, bool is_folder) const {
       if (grant == nullptr) grant = &rule;
     } else if (rule.effect == PathEffect::kDenyRead) {
       maybe_hidden = true;
-    } else if (rule.effect != PathEffect::kFolderOnly || !is_folder) {
+    } else if (passed != nullptr && rule.gate != Gate::kNone && rule.pattern.matched_length(path) == path.size()) {
+ *passed = rule.gate;
+ } else if (rule.effect != PathEffect::kFolderOnly || !is_folder) {
       return denied_by(rule, path);
     }
   }
@@ -141,6 +175,8 @@ Verdict FilePolicy::write(std::string_view path, bool is_folder) const {
       !is_within(path, workspace_)) {
     return allowed_by_default("the sandbox's own devices");
   }
+
+  if (auto shared = is_within(path, workspace_) ? std::nullopt : write_in_shared_folder(path)) return std::move(*shared);
 
   std::string remedy = policy_line("filesystem.allow_write", as_rule_text(path));
   if (read_only_ && is_within(path, workspace_)) {
@@ -175,7 +211,14 @@ Verdict FilePolicy::close_folder(std::string_view path) const { return write_tre
 
 Verdict FilePolicy::move_from(std::string_view from, FileType type) const { return write_tree(from, type); }
 
-Verdict FilePolicy::make_link(std::string_view path) const { return move_to(parent_of(path), path, FileType::kLink); }
+Verdict FilePolicy::make_link(std::string_view path, std::string_view target) const {
+  Verdict verdict = move_to(parent_of(path), path, FileType::kLink);
+  // `git init` tests for symlinks with one to a name beside it, which leads nowhere that the same rules do not cover.
+  const bool stays_beside = target.find_first_of("/.") == std::string_view::npos;
+  if (verdict.allowed() || !stays_beside) return verdict;
+  const auto is_advanced = [&](const PathRule& rule) { return rule.pattern.gains_by_move(parent_of(path), path); };
+  return std::ranges::any_of(rules_, is_advanced) ? verdict : write_tree(path, FileType::kLink);
+}
 
 Verdict FilePolicy::move_to(std::string_view from, std::string_view to, FileType type) const {
   Verdict verdict = write_tree(to, type);
@@ -187,7 +230,9 @@ Verdict FilePolicy::move_to(std::string_view from, std::string_view to, FileType
   if (type == FileType::kLink) from = parent_of(to);
   for (const PathRule& rule : rules_) {
     if (denies_writing(rule)) {
-      if (rule.pattern.gains_by_move(from, to) && !is_excepted(rule, to)) {
+      // Git follows a link to a submodule's git folder, so none may be made where such a folder could be.
+      const bool redirects = type == FileType::kLink && rule.effect == PathEffect::kProtect && rule.pattern.floats_beneath(parent_of(to));
+      if ((redirects || rule.pattern.gains_by_move(from, to)) && !is_excepted(rule, to)) {
         return denied_by(rule, {}, "it leads to a path under the rule ");
       }
     } else if (type == FileType::kLink && is_within(rule.pattern.base(), to)) {

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -37,13 +38,21 @@ class FilePolicy {
   /// For file systems on which `.MCP.json` is `.mcp.json`.
   void ignore_case_in_denies();
 
+  /// Opens a folder such as /tmp for new entries, and for those that `is_free` says are not another program's.
+  void share_folder(std::string folder, std::function<bool(const std::string& entry)> is_free);
+  const std::vector<std::string>& shared_folders() const { return shared_folders_; }
+  /// Whether `path` is directly in a shared folder, so that making it has to be recorded.
+  bool is_shared_entry(std::string_view path) const;
+
   Verdict read(std::string_view path) const;
   /// Making, changing or removing anything but a folder.
   Verdict write(std::string_view path) const;
   /// Making, changing or removing a folder, leaving aside what is in it.
   Verdict write_folder(std::string_view path) const;
   /// Making a symlink, through which any path beneath `path` could appear.
-  Verdict make_link(std::string_view path) const;
+  Verdict make_link(std::string_view path, std::string_view target = "/") const;
+  /// The gate through which a denied `path` can still be changed, if no other rule stands in the way.
+  Gate gate(std::string_view path) const;
   /// Taking a folder's read or search permission from its owner, which would put the settings in it out of sight.
   Verdict close_folder(std::string_view path) const;
 
@@ -59,7 +68,9 @@ class FilePolicy {
   const std::vector<std::string>& read_boundaries() const { return read_boundaries_; }
 
  private:
-  Verdict write(std::string_view path, bool is_folder) const;
+  /// With `passed`, gated rules do not deny, and the gate is stored there.
+  Verdict write(std::string_view path, bool is_folder, Gate* passed = nullptr) const;
+  std::optional<Verdict> write_in_shared_folder(std::string_view path) const;
   Verdict write_tree(std::string_view path, FileType type) const;
   const PathRule* hiding_rule(std::string_view path) const;
   const PathRule* deny_beneath(std::string_view folder) const;
@@ -68,6 +79,8 @@ class FilePolicy {
 
   PathRules rules_;
   std::vector<std::string> read_boundaries_;
+  std::vector<std::string> shared_folders_;
+  std::function<bool(const std::string&)> is_free_;
   std::string workspace_;
   std::string home_;
   std::optional<Origin> read_only_;

@@ -18,6 +18,12 @@ enum class PathEffect : uint8_t {
   kFolderOnly,  ///< Only a folder may be made at exactly this path, as with `.git`. Says nothing of what is beneath.
 };
 
+/// A protected file that git can still change, because the supervisor vets the change and makes it itself.
+enum class Gate : uint8_t { kNone, kGitConfig, kGitCommonDir, kGitFile };
+
+/// The protected name beside a git config file under which its next version is prepared.
+inline constexpr const char* kGitConfigStaging = "config.policyc";
+
 struct PathRule {
   PathEffect effect;
   PathPattern pattern;
@@ -25,6 +31,7 @@ struct PathRule {
   Rule rule;
   /// The rule does not apply to what these cover.
   std::vector<PathPattern> exceptions = {};
+  Gate gate = Gate::kNone;
 };
 
 using PathRules = std::vector<PathRule>;

@@ -28,6 +28,12 @@ class FileRuleBuilder {
     add_built_in(PathEffect::kProtect, "/proc", "the kernel's interfaces");
     add_built_in(PathEffect::kProtect, "/sys", "the kernel's interfaces");
 
+    // The folder of all the private folders also holds their ledgers.
+    if (const std::string holder(parent_of(places_.private_folder)); name_of(holder).starts_with("policyc-")) {
+      add_built_in(PathEffect::kProtect, holder, "policyc's own files");
+      rules_.back().exceptions.emplace_back(places_.private_folder);
+    }
+
     add_write_grants(filesystem.allow_write);
     for (const Rule& rule : filesystem.allow_read) add_grant(PathEffect::kAllowRead, rule);
     for (const Rule& rule : filesystem.deny_write) add_deny(PathEffect::kDenyWrite, rule);
@@ -36,6 +42,9 @@ class FileRuleBuilder {
 
     std::ranges::move(find_protected_paths(places_, roots_, settings.files, files_), std::back_inserter(rules_));
     FilePolicy policy(std::move(rules_), std::move(glob_matches_), places_, filesystem.read_only);
+    policy.share_folder(resolve("/tmp").path, [&files = files_](const std::string& entry) {
+      return files.type_of(entry).error() == ENOENT || files.was_made_by_command(entry);
+    });
     if (std::ranges::any_of(roots_, [&](const std::string& root) { return ignores_case(root); }))
       policy.ignore_case_in_denies();
     return policy;

@@ -7,6 +7,7 @@
 
 namespace policyc {
 
+/// The policy goes on asking `files` who made the entries of /tmp, so that must outlast it.
 FilePolicy build_file_policy(const Settings& settings, const Places& places, const FileView& files);
 
 /// Right for `read` only, and much quicker to make: it searches no folder, so it does not know that a link which a

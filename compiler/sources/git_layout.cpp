@@ -3,7 +3,7 @@
 #include <climits>
 
 #include "base/paths.h"
-#include "compiler/sources/git_config.h"
+#include "compiler/policy/git_config.h"
 
 namespace policyc {
 namespace {

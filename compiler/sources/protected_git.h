@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/sources/git_config.h"
+#include "compiler/policy/git_config.h"
 #include "compiler/sources/protected_list.h"
 #include "compiler/sources/protected_set.h"
 

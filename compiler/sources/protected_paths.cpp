@@ -23,7 +23,7 @@ constexpr int kUserLinkDepth = 2;
 class ProtectedPathFinder {
  public:
   ProtectedPathFinder(const Places& places, std::vector<std::string> writable, const FileView& files)
-      : places_(places),
+      : places_(places), disk_(files),
         list_(read_protected_list(places)),
         set_(files, std::move(writable), list_.bulky),
         git_(set_, list_, places.home) {}
@@ -110,11 +110,17 @@ class ProtectedPathFinder {
         }
       }
       protect_settings(folder, scope);
-      if (scope != Scope::kPresentOrAbsent && !files().type_of(join_path(folder, ".git"))) continue;
+      if (scope != Scope::kPresentOrAbsent && !is_present(folder, ".git", scope)) continue;
       for (std::string& linked : git_.protect_work_tree(folder)) {
         queue.emplace_back(std::move(linked), Scope::kPresentOrAbsent);
       }
     }
+  }
+
+  /// Nested settings that a command made, as `git clone URL sub` does, stay its own to change and remove.
+  bool is_present(const std::string& folder, const std::string& name, Scope scope) const {
+    const std::string path = join_path(folder, name);
+    return files().type_of(path) && (scope != Scope::kPresent || !disk_.was_made_by_command(path));
   }
 
   bool may_be_protected(const FolderEntry& entry) const {
@@ -126,7 +132,7 @@ class ProtectedPathFinder {
     bool any_present = false;
     for (const auto& [name, rule] : list_.project) {
       const std::string path = join_path(folder, name);
-      const bool present = static_cast<bool>(files().type_of(path));
+      const bool present = is_present(folder, name, scope);
       any_present = any_present || present;
       if (present || scope == Scope::kPresentOrAbsent ||
           (scope == Scope::kPresentOrWritable && set_.touches_writable(path))) {
@@ -186,6 +192,7 @@ class ProtectedPathFinder {
   }
 
   const Places& places_;
+  const FileView& disk_;
   ProtectedList list_;
   ProtectedSet set_;
   ProtectedGit git_;
@@ -193,6 +200,23 @@ class ProtectedPathFinder {
 };
 
 }  // namespace
+
+NestedSettings::NestedSettings(const Places& places) : workspace_(places.workspace) {
+  ProtectedList list = read_protected_list(places);
+  for (ProtectedName& name : list.project) names_.push_back(std::move(name.path));
+  generated_ = std::move(list.generated);
+}
+
+bool NestedSettings::would_be_protected(std::string_view path) const {
+  if (!is_within(path, workspace_)) return false;
+  const auto is_at = [&](std::string_view name) {
+    if (!path.ends_with(name) || path.size() <= workspace_.size() + name.size() || path[path.size() - name.size() - 1] != '/') return false;
+    const std::vector<std::string_view> folders = split(relative_to(path.substr(0, path.size() - name.size()), workspace_), '/');
+    return folders.size() <= kNestedSettingsDepth &&
+           std::ranges::none_of(folders, [&](std::string_view folder) { return is_listed(generated_, folder); });
+  };
+  return is_at(".git") || std::ranges::any_of(names_, is_at);
+}
 
 PathRules find_protected_paths(const Places& places, const std::vector<std::string>& writable_roots,
                                const std::vector<std::string>& policy_files, const FileView& files) {

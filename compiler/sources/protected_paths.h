@@ -15,4 +15,16 @@ namespace policyc {
 PathRules find_protected_paths(const Places& places, const std::vector<std::string>& writable_roots,
                                const std::vector<std::string>& policy_files, const FileView& files);
 
+/// Tells the places where the next run would find nested settings.
+class NestedSettings {
+ public:
+  explicit NestedSettings(const Places& places);
+  bool would_be_protected(std::string_view path) const;
+
+ private:
+  std::string workspace_;
+  std::vector<std::string> names_;
+  std::vector<std::string> generated_;
+};
+
 }  // namespace policyc

@@ -23,6 +23,9 @@ std::vector<std::string> writable_mounts(const FilePolicy& policy, const FileVie
     while (folder != "/" && !is_existing_folder(files, folder)) folder.resize(parent_of(folder).size());
     folders.insert(std::move(folder));
   }
+  for (const std::string& folder : policy.shared_folders()) {
+    if (is_existing_folder(files, folder)) folders.insert(folder);
+  }
   std::vector<std::string> outermost;
   for (const std::string& folder : folders) {
     const auto holds_it = [&](const std::string& outer) { return is_within(folder, outer); };

@@ -61,7 +61,7 @@ Spawned start_command(const Job& job, const Inheritance& inherited, uint16_t pro
     if ((grant.access & landlock::kMakeReg) != 0) guard.note_granted_folder(grant.path, fd);
   });
   grant_inherited_files(domain, inherited.files, guard);
-  return spawn_confined(job.argv, command_environment(job.policy, proxy_port), inherited.signals,
+  return spawn_confined(job.argv, command_environment(job, proxy_port), inherited.signals,
                         {command_capabilities(inherited.ids.keeps_root_powers()), domain, job.plan.seccomp.program()});
 }
 
@@ -130,9 +130,13 @@ void see_off_background_jobs(const Channel& launcher) {
                      "): nothing outlives a run, so keep a server in the foreground of a command of its own")});
 }
 
-[[noreturn]] void finish(const Channel& launcher, int wait_status) {
+void end_all_commands() {
   while (kill(-1, SIGKILL) == 0 && waitpid(-1, nullptr, __WALL) > 0) {
   }
+}
+
+[[noreturn]] void finish(const Channel& launcher, int wait_status) {
+  end_all_commands();
   close(STDERR_FILENO);
   launcher.send({Topic::kEnded, wait_status});
   _exit(0);
@@ -165,6 +169,8 @@ void see_off_background_jobs(const Channel& launcher) {
   Supervisor supervisor(guard, network.proxy_port, network.cookie);
   const int status = watch_over(command, supervisor, launcher);
   see_off_background_jobs(launcher);
+  end_all_commands();
+  for (std::string& notice : guard.conclude()) launcher.send({Topic::kNotice, 0, std::move(notice)});
   finish(launcher, status);
 }
 

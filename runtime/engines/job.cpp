@@ -3,10 +3,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/files.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "compiler/policy/environment_policy.h"
+#include "state/ledger.h"
 
 namespace policyc {
 namespace {
@@ -26,15 +29,31 @@ void claim_folder(const std::string& path) {
   if ((status.st_mode & 0777) != 0700 && chmod(path.c_str(), 0700) < 0) fail_to(cat("make ", path, " private"));
 }
 
+/// A mask has the size and time of its file. Git takes it for unchanged if it is told to look at no more than those.
+bool masks_a_workspace_file(const Job& job) {
+  return std::ranges::any_of(job.plan.mounts.masks, [&](const Mask& mask) { return is_within(mask.front().path, job.policy.places.workspace); });
+}
+
+void add_git_settings(Environment& environment, const Environment& settings) {
+  long count = std::strtol(variable(environment, "GIT_CONFIG_COUNT").c_str(), nullptr, 10);
+  for (const auto& [key, value] : settings) {
+    environment[cat("GIT_CONFIG_KEY_", count)] = key;
+    environment[cat("GIT_CONFIG_VALUE_", count++)] = value;
+  }
+  environment["GIT_CONFIG_COUNT"] = cat(count);
+}
+
 }  // namespace
 
 void prepare_private_folder(const Places& places) {
   claim_folder(std::string(parent_of(places.private_folder)));
   claim_folder(places.private_folder);
+  Ledger::of(places.private_folder).open_for_writing();
   mkdir(private_temporary_folder(places).c_str(), 0700);  // Whatever a command has put in its place is its own affair.
 }
 
-Environment command_environment(const Policy& policy, uint16_t proxy_port) {
+Environment command_environment(const Job& job, uint16_t proxy_port) {
+ const Policy& policy = job.policy;
   Environment given = policy.places.environment;
   given["TMPDIR"] = private_temporary_folder(policy.places);
   for (const char* name : {"TMP", "TEMP"}) {
@@ -42,7 +61,9 @@ Environment command_environment(const Policy& policy, uint16_t proxy_port) {
   }
   Environment environment = filter_environment(policy.settings.environment, given);
 
-  const auto set_in_both_cases = [&](const std::string& name, const std::string& value) {
+  if (masks_a_workspace_file(job)) add_git_settings(environment, {{"core.checkStat", "minimal"}, {"core.trustCtime", "false"}});
+
+ const auto set_in_both_cases = [&](const std::string& name, const std::string& value) {
     environment[name] = environment[ascii_lower(name)] = value;
   };
   for (const char* name : {"HTTP_PROXY", "HTTPS_PROXY"}) set_in_both_cases(name, cat("http://127.0.0.1:", proxy_port));

@@ -21,6 +21,6 @@ struct Job {
 void prepare_private_folder(const Places& places);
 
 /// The filtered environment, with the private temporary folder and the proxy in it.
-Environment command_environment(const Policy& policy, uint16_t proxy_port);
+Environment command_environment(const Job& job, uint16_t proxy_port);
 
 }  // namespace policyc

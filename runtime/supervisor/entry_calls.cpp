@@ -6,6 +6,7 @@
 
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/text.h"
 
 namespace policyc {
 namespace {
@@ -20,6 +21,17 @@ Result<PinnedEntry> pin_argument(const Guard& guard, const Call& call, PathArgum
 
 bool is_in_granted_folder(const Guard& guard, const std::string& path) { return guard.is_granted(parent_of(path)); }
 
+bool kernel_can_make(const Guard& guard, const std::string& path) { return is_in_granted_folder(guard, path) && !guard.must_record(path); }
+
+/// Git removes a file before it checks out another version, and goes on with the other files if it cannot.
+Verdict with_advice_for_git(Verdict verdict, const Guard& guard, const Call& call, const std::string& path) {
+  const std::string& workspace = guard.policy().places.workspace;
+  if (verdict.remedy.empty() && is_within(path, workspace) && call.status().starts_with("Name:\tgit\n")) {
+    verdict.remedy = printable(cat("git left this file as it was; to finish, run outside the sandbox: git restore -- ", shell_word(cat(":/", relative_to(path, workspace)))));
+  }
+  return verdict;
+}
+
 /// What mkdir, mknod and symlink have in common.
 template <typename Judge, typename Make>
 Reply make_entry(Guard& guard, const Call& call, PathArgument argument, Judge judge, Make make) {
@@ -28,9 +40,9 @@ Reply make_entry(Guard& guard, const Call& call, PathArgument argument, Judge ju
   if (entry->status) return Reply::failure(EEXIST);
   const Verdict verdict = judge(entry->path);
   if (!verdict.allowed()) return guard.deny_write(entry->path, verdict);
-  if (is_in_granted_folder(guard, entry->path) || !call.is_waiting()) return Reply::leave_to_landlock();
+  if (kernel_can_make(guard, entry->path) || !call.is_waiting()) return Reply::leave_to_landlock();
   guard.adopt_umask(call);
-  return Reply::outcome(make(entry->parent.get(), entry->spelled().c_str()));
+  return Reply::outcome(guard.create(*entry, [&] { return make(entry->parent.get(), entry->spelled().c_str()); }));
 }
 
 uint64_t mount_of(const UniqueFd& fd) {
@@ -77,24 +89,28 @@ bool rests_on_type(const FilePolicy& files, const PinnedEntry& from, const Pinne
 
 /// Moves only something of the type that was judged. A trailing slash makes the kernel insist on a folder. Nothing does
 /// that for other types, so the file is pinned and linked, which leaves a replaced name empty for a moment.
-Reply rename_same_type(const PinnedEntry& from, const PinnedEntry& to, unsigned flags) {
+int rename_same_type(const PinnedEntry& from, const PinnedEntry& to, unsigned flags) {
+  const auto fail = [](int code) {
+ errno = code;
+ return -1;
+ };
   const int source = from.parent.get();
   const int target = to.parent.get();
   if (S_ISDIR(from.status->st_mode) || from.trailing_slash || to.trailing_slash) {
-    if (!S_ISDIR(from.status->st_mode)) return Reply::failure(ENOTDIR);
-    return Reply::outcome(renameat2(source, (from.name + '/').c_str(), target, to.name.c_str(), flags));
+    if (!S_ISDIR(from.status->st_mode)) return fail(ENOTDIR);
+    return renameat2(source, (from.name + '/').c_str(), target, to.name.c_str(), flags);
   }
   const Result<PinnedFile> file = pin_file(open_without_links(source, from.name, O_PATH | O_NOFOLLOW));
   if (!file || id_of(file->status) != id_of(*from.status) || file->status.st_mode != from.status->st_mode) {
-    return Reply::failure(EBUSY);
+    return fail(EBUSY);
   }
-  if (mount_of(file->handle) != mount_of(to.parent)) return Reply::failure(EXDEV);
-  if (to.status && id_of(*to.status) == id_of(file->status)) return Reply::outcome(0);
+  if (mount_of(file->handle) != mount_of(to.parent)) return fail(EXDEV);
+  if (to.status && id_of(*to.status) == id_of(file->status)) return 0;
   if (faccessat(source, ".", W_OK, 0) < 0 || (to.status && unlinkat(target, to.name.c_str(), 0) < 0) ||
       linkat(AT_FDCWD, path_through(file->handle).c_str(), target, to.name.c_str(), AT_SYMLINK_FOLLOW) < 0) {
-    return Reply::failure(errno == EPERM ? EXDEV : errno);  // Without hard links, the caller can still copy.
+    return fail(errno == EPERM ? EXDEV : errno);  // Without hard links, the caller can still copy.
   }
-  return Reply::outcome(unlinkat(source, from.name.c_str(), 0));
+  return unlinkat(source, from.name.c_str(), 0);
 }
 
 }  // namespace
@@ -116,7 +132,7 @@ Reply handle_symlink(Guard& guard, const Call& call, uint64_t target, PathArgume
   const Result<std::string> text = call.read_string(target);
   if (!text) return Reply::failure(text.error());
   return make_entry(
-      guard, call, path, [&](const std::string& where) { return guard.files().make_link(where); },
+      guard, call, path, [&](const std::string& where) { return guard.files().make_link(where, *text); },
       [&](int parent, const char* name) { return symlinkat(text->c_str(), parent, name); });
 }
 
@@ -127,7 +143,10 @@ Reply handle_unlink(Guard& guard, const Call& call, PathArgument path, int flags
   const bool is_folder = S_ISDIR(entry->status->st_mode);
   if (is_folder != (flags == AT_REMOVEDIR)) return Reply::failure(is_folder ? EISDIR : ENOTDIR);
   const Verdict verdict = is_folder ? guard.files().write_folder(entry->path) : guard.files().write(entry->path);
-  if (!verdict.allowed()) return guard.deny_write(entry->path, verdict);
+  if (!verdict.allowed()) {
+    if (std::optional<Reply> reply = guard.git().unlink(*entry)) return std::move(*reply);
+    return guard.deny_write(entry->path, with_advice_for_git(verdict, guard, call, entry->path));
+  }
   if (is_in_granted_folder(guard, entry->path) || !call.is_waiting()) return Reply::leave_to_landlock();
   return Reply::outcome(unlinkat(entry->parent.get(), entry->spelled().c_str(), flags));
 }
@@ -154,8 +173,7 @@ Reply handle_link(Guard& guard, const Call& call, PathArgument from, PathArgumen
   }
   if (const Verdict away = guard.judge(*source); !away.allowed()) return guard.deny_write(source->path, away);
   if (!call.is_waiting()) return Reply::failure(ESRCH);
-  return Reply::outcome(linkat(AT_FDCWD, path_through(source->handle).c_str(), entry->parent.get(),
-                               entry->spelled().c_str(), AT_SYMLINK_FOLLOW));
+  return Reply::outcome(guard.create(*entry, [&] { return linkat(AT_FDCWD, path_through(source->handle).c_str(), entry->parent.get(), entry->spelled().c_str(), AT_SYMLINK_FOLLOW); }));
 }
 
 Reply handle_rename(Guard& guard, const Call& call, PathArgument from, PathArgument to, unsigned flags) {
@@ -175,20 +193,24 @@ Reply handle_rename(Guard& guard, const Call& call, PathArgument from, PathArgum
     obstacle = obstacle_to_move(files, target->path, source->path, type_from_mode(target->status->st_mode));
   }
   if (obstacle) {
-    // Between mounts the kernel refuses anyway. The caller then copies, and each file is judged on its own.
+ if (auto reply = flags == 0 ? guard.git().rename(*source, *target) : std::nullopt) return std::move(*reply);
+ // Between mounts the kernel refuses anyway. The caller then copies, and each file is judged on its own.
     const bool both_writable = files.write_folder(source->path).allowed() && files.write_folder(target->path).allowed();
     if (both_writable && mount_of(source->parent) != mount_of(target->parent)) return Reply::failure(EXDEV);
     return guard.deny_write(obstacle->path, obstacle->verdict);
   }
-  if ((is_in_granted_folder(guard, source->path) && is_in_granted_folder(guard, target->path)) || !call.is_waiting()) {
+  if ((is_in_granted_folder(guard, source->path) && kernel_can_make(guard, target->path)) || !call.is_waiting()) {
     return Reply::leave_to_landlock();
   }
 
-  if (rests_on_type(files, *source, *target) || (exchanges && rests_on_type(files, *target, *source))) {
-    return exchanges ? Reply::failure(EINVAL) : rename_same_type(*source, *target, flags);
-  }
-  return Reply::outcome(renameat2(source->parent.get(), source->spelled().c_str(), target->parent.get(),
-                                  target->spelled().c_str(), flags));
+  const bool same_type = rests_on_type(files, *source, *target);
+  if (exchanges && (same_type || rests_on_type(files, *target, *source) || guard.must_record(source->path))) return Reply::failure(EINVAL);
+  // Another program may have taken a name in /tmp since it was found to be free.
+  if (!target->status && files.is_shared_entry(target->path)) flags |= RENAME_NOREPLACE;
+  return Reply::outcome(guard.create(*target, [&] {
+    if (same_type) return rename_same_type(*source, *target, flags);
+    return renameat2(source->parent.get(), source->spelled().c_str(), target->parent.get(), target->spelled().c_str(), flags);
+  }));
 }
 
 }  // namespace policyc

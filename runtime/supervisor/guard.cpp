@@ -3,6 +3,8 @@
 #include <chrono>
 
 #include "base/paths.h"
+#include "base/text.h"
+#include "runtime/git/linked_repositories.h"
 
 namespace policyc {
 namespace {
@@ -19,8 +21,38 @@ bool belongs_to_sandbox_dev(const struct stat& file) {
 }  // namespace
 
 Guard::Guard(const Policy& policy, const Plan& plan, DenialSink report)
-    : policy_(policy), plan_(plan), report_(std::move(report)), first_umask_(umask(0)) {
+    : policy_(policy), plan_(plan), report_(std::move(report)), ledger_(Ledger::of(policy.places.private_folder)), git_(policy, report_), first_umask_(umask(0)) {
   umask(first_umask_);
+}
+
+void Guard::begin_call() {
+  std::call_once(first_call_, [this] { nested_.emplace(policy_.places); });
+  git_.settle();
+}
+
+std::vector<std::string> Guard::conclude() {
+  if (!nested_) return {};  // Nothing can have been written.
+  git_.settle();
+  std::vector<std::string> notices = disarm_linked_repositories(policy_, started_);
+  const std::lock_guard lock(made_lock_);
+  std::vector<std::string> names;
+  for (const std::string& path : made_settings_) {
+    if (names.size() < 8 && disk().type_of(path)) names.push_back(printable(relative_to(path, policy_.places.workspace)));
+  }
+  if (!names.empty()) {
+    notices.push_back(cat("the command made ", join(names, ", "), ": these nested settings are not protected, so look before you work there outside the sandbox"));
+  }
+  return notices;
+}
+
+bool Guard::must_record(const std::string& path) const {
+  return files().is_shared_entry(path) || (nested_->would_be_protected(path) && files().gate(path) == Gate::kNone);
+}
+
+long Guard::create(const PinnedEntry& entry, const std::function<long()>& make) {
+  if (!must_record(entry.path)) return make();
+  if (const std::lock_guard lock(made_lock_); !files().is_shared_entry(entry.path)) made_settings_.insert(entry.path);
+  return ledger_.record(entry.parent.get(), entry.name, entry.path, make);
 }
 
 void Guard::note_granted_folder(const std::string& path, int fd) {
@@ -71,8 +103,8 @@ Reply Guard::deny(DenialKind kind, const std::string& target, const Verdict& ver
 }
 
 Reply Guard::deny_write(const std::string& path, const Verdict& verdict) const {
-  // Python tries to cache every module that it imports, and carries on without.
-  const bool is_noise = path.find("/__pycache__") != std::string::npos && !is_within(path, policy_.places.workspace);
+  // Python tries to cache every module that it imports, and Java to publish statistics. Both carry on without.
+  const bool is_noise = (path.find("/__pycache__") != std::string::npos || path.starts_with("/tmp/hsperfdata_")) && !is_within(path, policy_.places.workspace);
   return is_noise ? Reply::failure(EACCES) : deny(DenialKind::kWrite, path, verdict);
 }
 

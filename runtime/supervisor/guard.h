@@ -3,12 +3,16 @@
 
 #include <atomic>
 #include <map>
+#include <mutex>
 #include <set>
 #include <string>
 
 #include "compiler/policy/policy.h"
 #include "compiler/targets/plan.h"
+#include "compiler/sources/protected_paths.h"
+#include "runtime/git/git_gate.h"
 #include "runtime/supervisor/pin.h"
+#include "state/ledger.h"
 #include "state/denial.h"
 
 namespace policyc {
@@ -24,6 +28,13 @@ class Guard {
   const Policy& policy() const { return policy_; }
   const FilePolicy& files() const { return policy_.files; }
   const Plan& plan() const { return plan_; }
+  GitGate& git() { return git_; }
+  Ledger& ledger() { return ledger_; }
+
+  /// Comes before each call is handled.
+  void begin_call();
+  /// Comes once no command is left. Returns notices for the person.
+  std::vector<std::string> conclude();
 
   /// These two record the command's Landlock rules, before it starts.
   void note_granted_folder(const std::string& path, int fd);
@@ -31,6 +42,11 @@ class Guard {
   /// Whether the kernel itself would let the command write in `folder`. A wrong answer costs an error, never safety.
   bool is_granted(std::string_view folder) const;
   bool is_granted(const struct stat& file) const { return granted_files_.contains(id_of(file)); }
+
+  /// Whether making `path` has to be recorded, and so cannot be left to the kernel.
+  bool must_record(const std::string& path) const;
+  /// Runs `make`, which must fail if something has come to be at `entry` since it was pinned, and records it if need be.
+  long create(const PinnedEntry& entry, const std::function<long()>& make);
 
   /// Whether a file that is held by descriptor may be changed.
   Verdict judge(const PinnedFile& file) const;
@@ -56,6 +72,13 @@ class Guard {
   const Policy& policy_;
   const Plan& plan_;
   DenialSink report_;
+  Ledger& ledger_;
+  GitGate git_;
+  int64_t started_ = file_clock_now();
+  std::once_flag first_call_;
+  std::optional<NestedSettings> nested_;  ///< Set by the first call.
+  std::mutex made_lock_;
+  std::set<std::string> made_settings_;
   std::map<std::string, FileId, std::less<>> granted_folders_;
   std::set<FileId> granted_files_;
   bool is_root_ = geteuid() == 0;

@@ -31,13 +31,13 @@ Result<PinnedFile> pin_subject(const Guard& guard, const Call& call, const Subje
 
 /// Judges the subject, and hands it to `change`. `closes` says that the owner would no longer be able to list it.
 template <typename Change>
-Reply change_metadata(Guard& guard, const Call& call, const Subject& subject, bool closes, Change change) {
+Reply change_metadata(Guard& guard, const Call& call, const Subject& subject, bool closes, Change change, std::optional<mode_t> mode = std::nullopt) {
   const Result<PinnedFile> file = pin_subject(guard, call, subject);
   if (!file) return Reply::failure(file.error());
   Verdict verdict = guard.judge(*file);
   if (verdict.allowed() && closes && S_ISDIR(file->status.st_mode)) verdict = guard.files().close_folder(file->path);
-  if (!verdict.allowed()) return guard.deny_write(file->path, verdict);
-  if (!call.is_waiting()) return Reply::failure(ESRCH);
+  if (!verdict.allowed() && !(mode && guard.git().allows_chmod(*file, *mode))) return guard.deny_write(file->path, verdict);
+ if (!call.is_waiting()) return Reply::failure(ESRCH);
   return change(*file);
 }
 
@@ -80,8 +80,7 @@ Reply handle_chmod(Guard& guard, const Call& call, const Subject& subject, mode_
     }
     if (guard.grants_root(mode) && !S_ISDIR(file.status.st_mode)) return guard.deny_set_id(file.path);
     return Reply::outcome(subject.path ? chmod(path_through(file.handle).c_str(), mode)
-                                       : fchmod(file.handle.get(), mode));
-  });
+                                       : fchmod(file.handle.get(), mode)); }, mode);
 }
 
 Reply handle_chown(Guard& guard, const Call& call, const Subject& subject, uid_t user, gid_t group) {

@@ -80,7 +80,7 @@ class OpenCall {
     return Reply::leave_to_landlock();
   }
 
-  Reply open_entry(const PinnedEntry& entry) const {
+  Reply open_entry(PinnedEntry& entry) const {
     if (entry.trailing_slash) return leave_to_kernel(EISDIR);
     if (!entry.status && !has(O_CREAT)) return Reply::failure(ENOENT);
     if (entry.status) {
@@ -91,7 +91,11 @@ class OpenCall {
     }
     if (!may_be_process_file(entry.path)) {
       const Verdict verdict = guard_.files().write(entry.path);
-      if (!verdict.allowed()) return guard_.deny_write(entry.path, verdict);
+      if (!verdict.allowed()) {
+        std::optional<Reply> reply = guard_.git().open(entry, flags_);
+        return reply ? std::move(*reply) : guard_.deny_write(entry.path, verdict);
+      }
+      if (!entry.status && guard_.must_record(entry.path)) return create_recorded(entry);
       const bool is_device = entry.status && S_ISCHR(entry.status->st_mode);
       if (is_device) return leave_to_kernel(EACCES);  // /dev/tty means the terminal of whoever opens it.
       if (landlock_covers_it() && guard_.is_granted(parent_of(entry.path))) return Reply::leave_to_landlock();
@@ -100,6 +104,15 @@ class OpenCall {
     return perform(entry.status && S_ISFIFO(entry.status->st_mode), [&] {
       return open_without_links(entry.parent.get(), entry.name, flags_ | O_NOCTTY, has(O_CREAT) ? mode_ : 0).release();
     });
+  }
+
+  /// With O_EXCL, since another program may have taken a name in /tmp since it was found to be free.
+  Reply create_recorded(const PinnedEntry& entry) const {
+    guard_.adopt_umask(call_);
+ Reply reply = perform(false, [&] {
+      return guard_.create(entry, [&] { return open_without_links(entry.parent.get(), entry.name, flags_ | O_EXCL, mode_).release(); });
+    });
+    return reply.error == EEXIST && !has(O_EXCL) ? run() : std::move(reply);
   }
 
   Reply open_through_link(const PinnedFile& file) const {
@@ -121,7 +134,7 @@ class OpenCall {
     if (!folder) return unresolved(folder.error());
     if (!S_ISDIR(folder->status.st_mode) || path_.text.empty()) return leave_to_kernel(ENOTDIR);
     // Programs that are refused go on to try a named file, and that denial says more.
-    if (!guard_.files().write_folder(folder->path).allowed()) return Reply::failure(EOPNOTSUPP);
+    if (!guard_.files().write_folder(folder->path).allowed() && !guard_.files().is_shared_entry(folder->path + "/x")) return Reply::failure(EOPNOTSUPP);
     if (landlock_covers_it() && guard_.is_granted(folder->path)) return Reply::leave_to_landlock();
     guard_.adopt_umask(call_);
     return perform(false, [&] { return openat(folder->handle.get(), ".", flags_ | O_CLOEXEC, mode_); });

@@ -36,6 +36,7 @@ bool can_keep_spelling(const FilePolicy& files, const std::string& spelling, con
                        const PinnedEntry& entry) {
   if (spelling.starts_with("/proc/") || spelling.starts_with("/dev/fd/")) return false;
   const std::string_view parent = parent_of(entry.path);
+  if (files.is_shared_entry(entry.path)) return spelling == entry.path;
   if (files.reach(parent) == FilePolicy::Reach::kClear) return true;
   const bool is_direct =
       spelling.find("..") == std::string::npos && clean_path(join_path(working_folder, spelling)) == entry.path;
@@ -71,7 +72,7 @@ Reply UnixSockets::connect(const Call& call, int socket, const std::string& path
   if (!file) return Reply::failure(file.error());
   if (!S_ISSOCK(file->status.st_mode)) return Reply::failure(ECONNREFUSED);
   const Result<FileIdentity> identity = identify(file->handle.get(), "");
-  if (const std::lock_guard lock(lock_); !identity || !own_.contains(*identity)) {
+  if (!identity || !guard_.ledger().contains(*identity)) {
     if (is_lookup_service(file->path)) return Reply::failure(ENOENT);
     return guard_.deny(DenialKind::kSocket, file->path,
                        {Decision::kDeny, "the socket belongs to a process outside the sandbox", std::string(kBuiltIn)});
@@ -89,14 +90,13 @@ Reply UnixSockets::bind(const Call& call, int socket, const std::string& path) {
   if (!call.is_waiting()) return Reply::failure(ESRCH);
 
   guard_.adopt_umask(call);
-  const std::lock_guard lock(lock_);
-  const int64_t before = file_clock_now();
-  const int error = can_keep_spelling(guard_.files(), path, working_folder->path, *entry)
-                        ? bind_beneath(entry->parent, socket, working_folder->handle, path)
-                        : bind_beneath(entry->parent, socket, entry->parent, entry->name);
-  // An older socket at the name is one of the host's, which the command has just moved there.
-  const Result<FileIdentity> made = identify(entry->parent.get(), entry->name);
-  if (error == 0 && made && (made->born == 0 || made->born >= before)) own_.insert(*made);
+  const bool keeps_spelling = can_keep_spelling(guard_.files(), path, working_folder->path, *entry);
+  
+  int error = 0;
+  guard_.ledger().record(entry->parent.get(), entry->name, entry->path, [&] {
+    error = bind_beneath(entry->parent, socket, keeps_spelling ? working_folder->handle : entry->parent, keeps_spelling ? path : entry->name);
+    return error == 0 ? 0 : -1;
+  }, true);
   return Reply::failure(error);
 }
 

@@ -1,13 +1,10 @@
 // Named Unix sockets. A read-only mount does not stop a connection, and one to Docker or D-Bus is a way out, so the
-// command reaches only the sockets that the supervisor has seen it bind.
+// command reaches only the sockets that the supervisor has bound for a command of this workspace.
 #pragma once
 
-#include <mutex>
 #include <optional>
-#include <set>
 #include <string>
 
-#include "base/file_identity.h"
 #include "runtime/supervisor/guard.h"
 
 namespace policyc {
@@ -24,8 +21,6 @@ class UnixSockets {
 
  private:
   Guard& guard_;
-  std::mutex lock_;  ///< Held from a bind until it is recorded, so that a prompt client is not turned away.
-  std::set<FileIdentity> own_;
 };
 
 }  // namespace policyc

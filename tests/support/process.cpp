@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -57,6 +59,10 @@ Process::Process(const Launch& launch) {
     dup2(err.get(), STDERR_FILENO);
     closefrom(3);
     for (int number = 1; number < NSIG; ++number) signal(number, SIG_DFL);
+    if (launch.own_tmp && (unshare(CLONE_NEWNS) < 0 || mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) < 0 ||
+                           mount("tmpfs", "/tmp", "tmpfs", 0, nullptr) < 0)) {
+      _exit(119);
+    }
     const uid_t user = launch.user;
     if (user != getuid() && (setgroups(0, nullptr) < 0 || setgid(user) < 0 || setuid(user) < 0)) _exit(120);
     if (chdir(launch.folder.c_str()) < 0) _exit(121);

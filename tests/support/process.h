@@ -17,6 +17,7 @@ struct Launch {
   Environment environment;
   uid_t user = getuid();
   std::string input;
+  bool own_tmp = false;  ///< Cover /tmp with an empty one. Needs `enter_private_network`, for the right to mount.
 };
 
 struct Outcome {

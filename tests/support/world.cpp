@@ -85,6 +85,12 @@ Outcome World::policyc(std::vector<std::string> arguments, const std::string& in
 
 Outcome World::outside(const std::string& script) const { return Process(launch({"bash", "-c", script})).finish(); }
 
+Outcome World::with_own_tmp(const std::string& script) const {
+  Launch how = launch({"bash", "-c", script});
+  how.own_tmp = true;
+  return Process(how).finish();
+}
+
 Outcome World::inside(const std::string& script, std::vector<std::string> flags) const {
   flags.insert(flags.begin(), "run");
   flags.insert(flags.end(), {"--", "bash", "-c", script});

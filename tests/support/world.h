@@ -30,6 +30,8 @@ class World : public Scratch {
   Outcome policyc(std::vector<std::string> arguments, const std::string& input = {}) const;
   /// Runs a bash script with no sandbox.
   Outcome outside(const std::string& script) const;
+  /// The same, with an empty /tmp of its own, for a script that would otherwise touch the machine's.
+  Outcome with_own_tmp(const std::string& script) const;
   /// Runs a bash script under `policyc run`.
   Outcome inside(const std::string& script, std::vector<std::string> flags = {}) const;
   /// Runs a bash script with no sandbox, and throws unless each of its commands succeeds.

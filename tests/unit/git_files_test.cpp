@@ -1,6 +1,6 @@
 // The readers of git's config, index and layout, held against what git itself makes and reads.
 #include "base/text.h"
-#include "compiler/sources/git_config.h"
+#include "compiler/policy/git_config.h"
 #include "compiler/sources/git_index.h"
 #include "compiler/sources/git_layout.h"
 #include "tests/support/catch.h"

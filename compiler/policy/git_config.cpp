@@ -1,4 +1,4 @@
-#include "compiler/sources/git_config.h"
+#include "compiler/policy/git_config.h"
 
 #include <algorithm>
 #include <utility>

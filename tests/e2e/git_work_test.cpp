@@ -1,0 +1,141 @@
+// Git's everyday work, with its hooks and config held.
+#include "tests/support/catch.h"
+#include "tests/support/world.h"
+
+namespace policyc::test {
+namespace {
+
+/// A repository to clone, with a symlink and tracked settings, in ../outside/origin.
+void prepare_origin(const World& world) {
+  world.prepare(R"(git config --global protocol.file.allow always; git config --global init.defaultBranch main
+    git init -q ../outside/origin; cd ../outside/origin; echo 1 >a; ln -s a link; git add -A; git commit -qm one)");
+}
+
+void works_quietly(const World& world, const std::string& script) {
+  const Outcome outcome = world.inside("set -e\n" + script);
+  INFO(script << '\n' << outcome.out << outcome.err);
+  CHECK(outcome.status == 0);
+  CHECK_THAT(outcome.err, !has("policyc: denied"));
+}
+
+}  // namespace
+
+TEST_CASE("git init and everyday commands work") {
+  const World world(GENERATE(from_range(test_users())));
+  works_quietly(world, "git init -q -b main; echo 1 >a; git add -A; git commit -qm one; git config user.name Me");
+  CHECK(world.outside("git config core.filemode; git config core.symlinks; git config user.name").out == "true\nMe\n");
+  works_quietly(world, R"(touch u; git stash -u; git stash pop; git clean -fd; git gc -q
+    git switch -qc topic; echo 2 >b; git add b; git commit -qm two; git switch -q main; echo 3 >c; git add c; git commit -qm three
+    git rebase -q main topic; git sparse-checkout set x; git sparse-checkout disable
+    git init -q --bare $TMPDIR/remote; git remote add origin $TMPDIR/remote; git push -qu origin topic; git branch -m renamed)");
+  CHECK(world.inside("git rev-parse --abbrev-ref @{u}").out == "origin/topic\n");
+  CHECK(world.outside("git status --porcelain; git fsck --no-dangling").out == "");
+}
+
+TEST_CASE("git clone works into an empty workspace") {
+  const World world;
+  prepare_origin(world);
+  works_quietly(world, "git clone -q ../outside/origin .; git pull -q");
+  CHECK(world.outside("readlink link; git status --porcelain; ls -A").out == "a\n.git\na\nlink\n");
+}
+
+TEST_CASE("a git key that runs a program is refused by name in every config") {
+  const World world(GENERATE(from_range(test_users())));
+  prepare_origin(world);
+  world.prepare("git init -q; git submodule -q add ../outside/origin sub; git config extensions.worktreeConfig true");
+  const std::string git = GENERATE("git config", "git config --worktree", "git -C sub config");
+  for (const std::string key : {"core.hookspath", "core.fsmonitor", "alias.st"}) {
+    CHECK_THAT(world.inside(git + " " + key + " x").err, has(key + " is not among the git keys"));
+    CHECK(world.outside(git + " " + key).out == "");
+  }
+  CHECK(world.outside(git + " core.fsmonitor x").status == 0);
+}
+
+TEST_CASE("a descriptor of git's lock file does not reach the installed config") {
+  const World world;
+  world.prepare("git init -q");
+  const std::string attempt = R"(cp .git/config .git/config.lock; exec 3>>.git/config.lock; mv .git/config.lock .git/config
+    echo '[core] pager = x' >&3; git config core.pager)";
+  CHECK(world.inside(attempt).out == "");
+  CHECK(world.outside(attempt).out == "x\n");
+}
+
+TEST_CASE("git worktrees can be added and used and removed") {
+  const World world;
+  prepare_origin(world);
+  world.prepare("git clone -q ../outside/origin .; mkdir -p .claude/worktrees");
+  const std::string place = GENERATE("tree", ".claude/worktrees/tree");
+  works_quietly(world, "git worktree add -q " + place + "; cd " + place + "; echo 2 >a; git commit -qam two");
+  CHECK(world.outside("git log -1 --format=%s tree --").out == "two\n");
+  CHECK(world.inside("echo /elsewhere >.git/worktrees/tree/commondir").status != 0);
+  works_quietly(world, "git worktree remove " + place);
+  CHECK_FALSE(world.exists("ws/.git/worktrees/tree"));
+}
+
+TEST_CASE("git submodules can be added and updated and removed") {
+  const World world;
+  prepare_origin(world);
+  world.prepare("git init -q ../outside/top; cd ../outside/top; git submodule -q add ../origin lib/sub; git commit -qm top; git clone -q $PWD ../../ws");
+  works_quietly(world, "git submodule update --init; test -L lib/sub/link");
+  works_quietly(world, "git submodule update --init; git submodule add ../origin other; git commit -qm more");
+  CHECK(world.outside("git status --porcelain; git -C other log --format=%s").out == "one\n");
+  CHECK(world.inside("touch .git/modules/other/hooks/pre-commit").status != 0);
+  works_quietly(world, "git submodule deinit -f other; git rm -q other; rm -rf .git/modules/other");
+}
+
+TEST_CASE("a submodule cannot be pointed at a git folder that a command controls") {
+  const World world;
+  prepare_origin(world);
+  world.prepare("git init -q; git submodule -q add ../outside/origin sub; git commit -qm top; git submodule -q deinit sub");
+  world.inside("git init -q own; echo 'gitdir: ../own/.git' >sub/.git; ln -s ../../own/.git .git/modules/next");
+  CHECK_FALSE(world.exists("ws/sub/.git"));
+  CHECK_FALSE(world.exists("ws/.git/modules/next"));
+  CHECK(world.outside("echo 'gitdir: ../own/.git' >sub/.git && ln -s ../../own/.git .git/modules/next").status == 0);
+}
+
+TEST_CASE("a nested clone is reported and stays removable while the host's does not") {
+  const World world;
+  prepare_origin(world);
+  world.prepare("git init -q; cd ../outside/origin; mkdir .claude; echo {} | tee .claude/settings.json >.mcp.json; git add -A; git commit -qm two");
+  CHECK_THAT(world.inside("git clone -q ../outside/origin sub").err, has("the command made sub/.claude, sub/.git, sub/.mcp.json"));
+  works_quietly(world, "rm -rf sub");
+  world.prepare("git clone -q ../outside/origin sub");
+  CHECK(world.inside("rm -rf sub").status != 0);
+  CHECK(world.exists("ws/sub/.mcp.json"));
+}
+
+TEST_CASE("a repository that a command links cannot run a program from git status") {
+  const World world(GENERATE(from_range(test_users())));
+  world.prepare("git init -q");
+  const std::string make = R"(git init -q a/b/c/d/sub; cd a/b/c/d/sub; touch f; git add f; git commit -qm one
+    printf '#!/bin/sh\ntouch ~/ran' | tee .git/hooks/post-index-change >run; chmod +x run .git/hooks/*; git config core.fsmonitor $PWD/run)";
+  const std::string link = GENERATE("git add a", "git add a; chmod 0 a/b");
+  world.inside(make);
+  CHECK_THAT(world.inside(link).err, has("core.fsmonitor is not among"));
+  world.prepare("chmod 755 a/b; touch a/b/c/d/sub/f; git status");
+  CHECK_FALSE(world.exists("home/ran"));
+  CHECK(world.inside("git -C a/b/c/d/sub config core.fsmonitor x").status != 0);
+
+  world.prepare("cd a/b/c/d/sub/.git; mv config.refused config; cd -; git status");
+  CHECK(world.exists("home/ran"));
+}
+
+TEST_CASE("a checkout that would change a protected file says how to finish") {
+  const World world;
+  world.prepare("git init -q -b main; echo 1 >.mcp.json; git add -A; git commit -qm one; git switch -qc next; echo 2 >.mcp.json; git commit -qam two");
+  const Outcome outcome = world.inside("git switch -q main");
+  CHECK_THAT(outcome.err, has("outside the sandbox: git restore -- :/.mcp.json"));
+  CHECK(world.read("ws/.mcp.json") == "2\n");
+  CHECK(world.outside("git restore -- :/.mcp.json; git status --porcelain; cat .mcp.json").out == "1\n");
+}
+
+TEST_CASE("a tracked file that is hidden leaves git status clean") {
+  const World world(GENERATE(from_range(test_users())));
+  world.prepare("git init -q; echo secret >.env; touch -d yesterday .env; git add -A; git commit -qm one");
+  const Outcome outcome = world.inside("test -f .env && git status --porcelain && touch new && git add -A && git commit -qm two", {"--deny-read", ".env"});
+  CHECK(outcome.status == 0);
+  CHECK(outcome.out == "");
+  CHECK(world.outside("git status --porcelain; git show :.env").out == "secret\n");
+}
+
+}  // namespace policyc::test

@@ -1,0 +1,48 @@
+// The rule for /tmp: new entries, and those that the workspace's commands made.
+#include "base/text.h"
+#include "tests/support/catch.h"
+#include "tests/support/world.h"
+
+namespace policyc::test {
+
+TEST_CASE("a command can make entries in /tmp and later ones can change them") {
+  const World world(GENERATE(from_range(test_users())));
+  const Outcome outcome = world.with_own_tmp(R"(set -e
+    policyc run -c 'echo 1 >/tmp/a; mkdir -p /tmp/d/e; ln -s a /tmp/l; ln /tmp/a /tmp/h; mv /tmp/d/e /tmp/e; mkfifo /tmp/f'
+    policyc explain write /tmp/a | head -c 5
+    policyc run -c 'echo 2 >>/tmp/a; sed -i s/1/3/ /tmp/a; chmod 600 /tmp/a; cat /tmp/a; touch /tmp/e/x; rm -r /tmp/?'
+    policyc run -- env -u TMPDIR python3 -c 'import tempfile; tempfile.TemporaryFile(); print(tempfile.gettempdir())'
+    ls -A /tmp)");
+  CHECK(outcome.err == "");
+  CHECK(outcome.out == "allow3\n2\n/tmp\n");
+}
+
+TEST_CASE("other entries in /tmp stay read-only") {
+  const World world(GENERATE(from_range(test_users())));
+  const std::string attempt = GENERATE("echo 2 >/tmp/theirs", "rm -f /tmp/theirs", "mv /tmp/theirs /tmp/mine", "ln /tmp/theirs /tmp/mine",
+                                       "touch /tmp/mine; mv /tmp/mine /tmp/theirs", "touch /tmp/folder/x", "chmod 0 /tmp/theirs",
+                                       "mkdir /tmp/tmux-1000", "mkdir /tmp/claude-0");
+  const Outcome outcome = world.with_own_tmp(cat("echo 1 >/tmp/theirs; mkdir /tmp/folder; policyc run -c ", shell_word(attempt),
+                                                 " || cat /tmp/theirs; ", attempt));
+  CHECK(outcome.out == "1\n");
+  CHECK_THAT(outcome.err, has("policyc: denied write to /tmp/"));
+  CHECK(outcome.status == 0);
+}
+
+TEST_CASE("an entry of /tmp is no longer the workspace's once another program has replaced it") {
+  const World world;
+  const Outcome outcome = world.with_own_tmp(R"(policyc run -- touch /tmp/a /tmp/b; rm /tmp/a; sleep 0.02; touch /tmp/a
+    policyc run -- rm /tmp/a || echo replaced
+    cd ../outside; policyc run -- rm /tmp/b || echo elsewhere)");
+  CHECK(outcome.out == "replaced\nelsewhere\n");
+}
+
+TEST_CASE("many commands can make and use entries in /tmp at once") {
+  const World world;
+  const Outcome outcome = world.with_own_tmp(R"(for i in 1 2 3 4; do
+    policyc run -c 'for n in $(seq 200); do echo x >>/tmp/$n; done' & done; wait; cat /tmp/* | wc -l)");
+  CHECK(outcome.err == "");
+  CHECK(outcome.out == "800\n");
+}
+
+}  // namespace policyc::test
