@@ -9,6 +9,7 @@
 #include "cli/find_places.h"
 #include "cli/load_policy.h"
 #include "compiler/sources/file_rules.h"
+#include "state/ledger.h"
 #include "state/log.h"
 
 namespace policyc {
@@ -40,12 +41,12 @@ class LazyHookContext final : public HookContext {
     const LoadedSettings& from = loaded();
     const auto lazily = [&from](std::optional<FilePolicy>& slot, auto build) {
       return [&from, &slot, build]() -> const FilePolicy& {
-        if (!slot) slot = build(from.settings, from.places, disk());
+        if (!slot) slot = build(from.settings, from.places, Ledger::of(from.places.private_folder));
         return *slot;
       };
     };
     return view_.emplace(
-        PolicyView{from.places, from.settings, lazily(hidden_, build_file_policy), lazily(files_, build_file_policy)});
+        PolicyView{from.places, from.settings, lazily(hidden_, build_hidden_policy), lazily(files_, build_file_policy)});
   }
 
   const std::vector<std::string>& notices() override { return loaded().notices; }

@@ -52,8 +52,12 @@ TEST_CASE("the MCP filesystem server writes inside the workspace and nowhere els
   SKIP_UNLESS(world.outside("node -e 'process.exit(parseInt(process.versions.node) < 18 ? 1 : 0)'").status == 0,
               "the server needs Node.js 18");
   // A copy, because the user may be unable to enter the checkout.
-  std::filesystem::copy(modules, world.path("bin/node_modules"),
+  std::filesystem::create_directory(world.path("bin/node_modules"));
+  for (const std::filesystem::path& package : std::filesystem::directory_iterator(modules)) {
+    if (package.filename() == "@openai" || package.filename() == "@anthropic-ai") continue;  // The agents are large.
+    std::filesystem::copy(package, world.path("bin/node_modules") / package.filename(),
                         std::filesystem::copy_options::recursive | std::filesystem::copy_options::copy_symlinks);
+  }
   world.write("bin/client.py", kMcpClient);
   const std::string server =
       cat("node ../bin/node_modules/@modelcontextprotocol/server-filesystem/dist/index.js ", shell_word(world.path()));
