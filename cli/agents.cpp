@@ -11,7 +11,7 @@ namespace {
 constexpr std::string_view kVariableField = "env.";
 constexpr std::pair<const char*, std::string Places::*> kPlaceFields[] = {
     {"workspace", &Places::workspace}, {"home", &Places::home},     {"private", &Places::private_folder},
-    {"state", &Places::state},         {"config", &Places::config},
+    {"state", &Places::state},         {"config", &Places::config}, {"cache", &Places::cache_folder},
 };
 
 }  // namespace

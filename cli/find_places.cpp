@@ -110,6 +110,8 @@ Places find_places(const std::string& workspace) {
       real_path_of(join_path(folder_from("XDG_STATE_HOME", join_path(places.home, ".local/state")), "policyc"));
   places.private_folder = join_path(real_path_of(folder_from("TMPDIR", "/tmp")),
                                     cat("policyc-", getuid(), '/', sha256_hex(places.workspace).substr(0, 12)));
+  places.cache_folder = cat(real_path_of(folder_from("XDG_CACHE_HOME", join_path(places.home, ".cache"))), "/policyc/",
+                            name_of(places.private_folder));
   places.executable = own_executable();
   return places;
 }

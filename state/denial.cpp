@@ -7,13 +7,13 @@
 namespace policyc {
 
 std::string_view to_string(DenialKind kind) {
-  constexpr std::array<std::string_view, 5> kNames = {"write", "read", "network", "socket", "syscall"};
+  constexpr std::array<std::string_view, 6> kNames = {"write", "read", "network", "socket", "syscall", "limit"};
   return kNames.at(static_cast<size_t>(kind));
 }
 
 std::string describe(const Denial& denial) {
-  constexpr std::array<std::string_view, 5> kActions = {"write to", "read of", "connection to",
-                                                        "connection to the socket", "system call"};
+  constexpr std::array<std::string_view, 6> kActions = {
+      "write to", "read of", "connection to", "connection to the socket", "system call", "more"};
   std::string text =
       cat("denied ", kActions.at(static_cast<size_t>(denial.kind)), ' ', printable(denial.target), ": ", denial.rule);
   if (!denial.source.empty() && !denial.source.starts_with("built-in")) text += cat(" (", denial.source, ')');

@@ -8,7 +8,7 @@
 
 namespace policyc {
 
-enum class DenialKind : uint8_t { kWrite, kRead, kNetwork, kSocket, kSyscall };
+enum class DenialKind : uint8_t { kWrite, kRead, kNetwork, kSocket, kSyscall, kLimit };
 
 std::string_view to_string(DenialKind kind);
 

@@ -16,6 +16,7 @@ struct Places {
   std::string config;          ///< $XDG_CONFIG_HOME/policyc.
   std::string executable;      ///< policyc itself.
   Environment environment;     ///< policyc's own, for variables that move settings, such as CODEX_HOME.
+  std::string cache_folder;    ///< This workspace's own package caches. Empty for none.
 };
 
 }  // namespace policyc

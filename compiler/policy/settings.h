@@ -16,12 +16,15 @@ struct FileSettings {
   Rules deny_write;
   Rules deny_read;
   Rules allow_read;
+  Rules devices;
   std::optional<Origin> read_only;  ///< Where it was set, if it is true.
 };
 
 struct NetworkSettings {
   Rules allow;
   Rules deny;
+  Rules listen;  ///< Each text is a port.
+  Rules unix_sockets;
 };
 
 struct EnvironmentSettings {
@@ -44,12 +47,20 @@ struct CommandSettings {
   std::optional<Origin> no_escalation;   ///< Where `escalate = false` was set, if it was.
 };
 
+/// The smallest of all the layers.
+struct LimitSettings {
+  std::optional<Rule> timeout;
+  std::optional<Rule> memory;
+  std::optional<Rule> processes;
+};
+
 struct Settings {
   FileSettings filesystem;
   NetworkSettings network;
   EnvironmentSettings environment;
   SyscallSettings syscalls;
   CommandSettings commands;
+  LimitSettings limits;
   std::vector<std::string> files;  ///< Every policy file that was read, by the absolute path that was used.
 };
 

@@ -84,6 +84,18 @@ Objection lock_problem(std::string_view text) {
   return cat("name a section or a key, such as ", join(grants, ", "));
 }
 
+Objection device_problem(std::string_view text) {
+  if (text.starts_with("/dev/") && text.find("..") == std::string_view::npos) return written_path_problem(text);
+  return R"(write a path in /dev, such as "/dev/nvidia*")";
+}
+
+Objection port_problem(std::string_view text) {
+  constexpr long kHighestPort = 65535;
+  const long port = std::strtol(std::string(text).c_str(), nullptr, 10);
+  if (port >= 1 && port <= kHighestPort) return std::nullopt;
+  return cat("a port is a number from 1 to ", kHighestPort);
+}
+
 Objection allowed_syscall_problem(std::string_view name) { return syscall_rule_problem(name, true); }
 Objection denied_syscall_problem(std::string_view name) { return syscall_rule_problem(name, false); }
 
@@ -108,6 +120,9 @@ constexpr Key kPolicyKeys[] = {
     {"filesystem.allow_read", kStringList, kWidens, written_path_problem,
      append_to<&Settings::filesystem, &FileSettings::allow_read>,
      "Paths to reopen inside a less specific deny_read of the same or a lower layer."},
+    {"filesystem.devices", kStringList, kWidens, device_problem,
+     append_to<&Settings::filesystem, &FileSettings::devices>,
+     "Device nodes of the host that the sandbox gets, such as /dev/nvidia*."},
     {"filesystem.read_only", kBoolean, kTightensIfTrue, nullptr, store_read_only,
      "If true, the workspace is not writable."},
 
@@ -115,6 +130,10 @@ constexpr Key kPolicyKeys[] = {
      "What can be reached: a host, *.domain, an address or a range, each with an optional :port."},
     {"network.deny", kStringList, kTightens, host_rule_problem, append_to<&Settings::network, &NetworkSettings::deny>,
      "What cannot be reached, even if it is allowed."},
+    {"network.listen", kIntegerList, kWidens, port_problem, append_to<&Settings::network, &NetworkSettings::listen>,
+     "Ports of the sandbox's servers to publish on the host's loopback."},
+    {"network.unix_sockets", kStringList, kWidens, written_path_problem,
+     append_to<&Settings::network, &NetworkSettings::unix_sockets>, "Unix sockets of the host that can be reached."},
 
     {"commands.default", kString, kTightensIfAsk, command_default_problem, store_command_default,
      "What a command that no rule matches gets: allow runs it in the sandbox, and ask prompts first."},
@@ -148,14 +167,8 @@ constexpr Key kPolicyKeys[] = {
 };
 
 constexpr std::string_view kReservedKeys[] = {
-    "filesystem.devices",
-    "network.listen",
-    "network.unix_sockets",
-    "network.http",
-    "credential",
-    "limits",
-    "task",
-    "test",
+
+    "network.http", "credential", "limits", "task", "test",
 };
 
 }  // namespace
@@ -182,6 +195,7 @@ bool Entry::widens() const {
 
 std::string Entry::str() const {
   if (key->type == kStringList || key->type == kRuleList) return rule.str();
+  if (key->type == kIntegerList) return cat(rule.key, " = [", rule.text, ']');
   if (key->type == kString) return cat(rule.key, " = ", in_quotes(rule.text));
   if (key->type != kStringTable) return cat(rule.key, " = ", printable(rule.text));
   const size_t equals = rule.text.find('=');

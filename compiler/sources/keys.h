@@ -19,6 +19,8 @@ enum class ValueType : uint8_t {
   kVersion,
   kString,
   kBoolean,
+  kInteger,
+  kIntegerList,
   kStringList,
   kRuleList,     ///< Its items are strings, or tables with a `pattern` and a `reason`.
   kStringTable,  ///< Its entries read "NAME=value".

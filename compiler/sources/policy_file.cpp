@@ -52,6 +52,7 @@ class PolicyReader {
   void read_value(const Key& key, const Node& value) {
     switch (key.type) {
       case ValueType::kVersion:
+      case ValueType::kInteger:
         if (expect(value, Node::Kind::kInteger, key.name, "such as 1")) add(key, value.text, value.position);
         return;
       case ValueType::kString:
@@ -59,6 +60,13 @@ class PolicyReader {
         return;
       case ValueType::kBoolean:
         if (expect(value, Node::Kind::kBoolean, key.name, "without quotes")) add(key, value.text, value.position);
+        return;
+      case ValueType::kIntegerList:
+        if (!expect(value, Node::Kind::kList, key.name, "such as [3000]")) return;
+        for (const Node& item : value.children) {
+          if (expect(item, Node::Kind::kInteger, cat("an entry of ", key.name), "without quotes"))
+            add(key, item.text, item.position);
+        }
         return;
       case ValueType::kStringList:
       case ValueType::kRuleList:

@@ -24,6 +24,10 @@ Schema value_schema(ValueType type) {
   switch (type) {
     case ValueType::kVersion:
       return {{"type", "integer"}, {"const", 1}};
+    case ValueType::kInteger:
+      return {{"type", "integer"}, {"minimum", 1}};
+    case ValueType::kIntegerList:
+      return {{"type", "array"}, {"items", value_schema(ValueType::kInteger)}};
     case ValueType::kBoolean:
       return {{"type", "boolean"}};
     case ValueType::kStringList:
