@@ -63,6 +63,7 @@ std::string agents_as_json(const Diagnosis& diagnosis) {
   std::vector<std::string> agents;
   for (const auto& [name, status] : diagnosis.agents) {
     std::vector<std::string> findings;
+    findings.reserve(status.findings.size());
     for (const auto& [problem, fix] : status.findings) {
       findings.push_back(cat(R"({"problem": )", in_quotes(problem), R"(, "fix": )", in_quotes(fix), '}'));
     }

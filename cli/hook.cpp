@@ -45,8 +45,8 @@ class LazyHookContext final : public HookContext {
         return *slot;
       };
     };
-    return view_.emplace(
-        PolicyView{from.places, from.settings, lazily(hidden_, build_hidden_policy), lazily(files_, build_file_policy)});
+    return view_.emplace(PolicyView{from.places, from.settings, lazily(hidden_, build_hidden_policy),
+                                    lazily(files_, build_file_policy)});
   }
 
   const std::vector<std::string>& notices() override { return loaded().notices; }

@@ -31,9 +31,12 @@ std::optional<LedgerRecord> parse_ledger_record(std::string_view text) {
   };
   int version = 0;
   int is_socket = 0;
- FileIdentity file;
- if (!take_number(version) || version != 1 || !take_number(file.device) || !take_number(file.inode) || !take_number(file.born) || !take_number(is_socket)) { return std::nullopt; }
- file.is_socket = is_socket != 0;
+  FileIdentity file;
+  if (!take_number(version) || version != 1 || !take_number(file.device) || !take_number(file.inode) ||
+      !take_number(file.born) || !take_number(is_socket)) {
+    return std::nullopt;
+  }
+  file.is_socket = is_socket != 0;
   return LedgerRecord{file, text};
 }
 
@@ -43,7 +46,8 @@ class LedgerLock {
   LedgerLock(const UniqueFd& file, int kind) : fd_(file.get()) {
     constexpr int kTries = 2000;
     const timespec pause{0, 50'000};
-    for (int i = 0; i < kTries && flock(fd_, kind | LOCK_NB) < 0 && errno == EWOULDBLOCK; ++i) nanosleep(&pause, nullptr);
+    for (int i = 0; i < kTries && flock(fd_, kind | LOCK_NB) < 0 && errno == EWOULDBLOCK; ++i)
+      nanosleep(&pause, nullptr);
   }
   ~LedgerLock() {
     const int saved = errno;
@@ -93,18 +97,20 @@ void Ledger::drop_what_has_gone() {
   if (kept.size() < text.size() && ftruncate(file_.get(), 0) == 0) write_all(file_.get(), kept);
 }
 
-long Ledger::record(int folder, const std::string& name, const std::string& path, const std::function<long()>& make, bool binds) {
+long Ledger::record(int folder, const std::string& name, const std::string& path, const std::function<long()>& make,
+                    bool binds) {
   const std::lock_guard threads(lock_);
   const LedgerLock runs(file_, LOCK_EX);
   const int64_t before = file_clock_now();
- const long result = make();
+  const long result = make();
   const Result<FileIdentity> made = result < 0 ? Errno{} : identify(folder, name);
   // A command must not come by one of the host's sockets by moving it to a name that gets recorded.
   if (!made || (made->is_socket && (!binds || (made->born != 0 && made->born < before)))) return result;
   known_.insert(*made);
   // With no birth time, an inode number could come to mean another file, so it counts only during this run.
   if (made->born != 0 && lseek(file_.get(), 0, SEEK_END) < kMaxLedgerBytes) {
-    write_all(file_.get(), cat("1 ", made->device, ' ', made->inode, ' ', made->born, made->is_socket ? " 1 " : " 0 ", path, '\0'));
+    write_all(file_.get(),
+              cat("1 ", made->device, ' ', made->inode, ' ', made->born, made->is_socket ? " 1 " : " 0 ", path, '\0'));
   }
   return result;
 }

@@ -1,5 +1,6 @@
 // The files that a workspace's commands have made in places where only their own may be changed: entries of /tmp, Unix
-// sockets, and nested settings. Each is known by device, inode and birth time, so nothing else can inherit its standing.
+// sockets, and nested settings. Each is known by device, inode and birth time, so nothing else can inherit its
+// standing.
 #pragma once
 
 #include <functional>
@@ -24,7 +25,8 @@ class Ledger final : public FileView {
 
   /// Calls `make`, and if that succeeds records what is then at `name` in `folder`. Nobody is told "no" in between.
   /// A socket is recorded only if `make` binds it.
-  long record(int folder, const std::string& name, const std::string& path, const std::function<long()>& make, bool binds = false);
+  long record(int folder, const std::string& name, const std::string& path, const std::function<long()>& make,
+              bool binds = false);
   bool contains(const FileIdentity& file) const;
 
   bool was_made_by_command(const std::string& path) const override;

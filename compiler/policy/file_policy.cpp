@@ -10,9 +10,11 @@ namespace {
 
 /// Programs outside look for these in /tmp, and would trust a socket, a script or settings that they found there.
 constexpr std::string_view kReservedTemporaryNames[] = {
-    "policyc*", "claude*", "codex*", "gemini*", "cursor*", "opencode*", "vscode-*", ".claude*", ".mcp.json", ".codex", ".agents",
-    ".gemini", ".cursor", ".opencode", ".github", ".vscode", ".git", "HEAD", "node_modules", "tmux-*", "screen*", "ssh-*", "gpg-*",
-    "krb5cc*", "dbus-*", "systemd-private-*", "snap-private-tmp", "emacs*", "nvim*", ".X*", ".ICE-unix", ".font-unix",
+    "policyc*", "claude*",   "codex*",    "gemini*",    "cursor*",           "opencode*",        "vscode-*",
+    ".claude*", ".mcp.json", ".codex",    ".agents",    ".gemini",           ".cursor",          ".opencode",
+    ".github",  ".vscode",   ".git",      "HEAD",       "node_modules",      "tmux-*",           "screen*",
+    "ssh-*",    "gpg-*",     "krb5cc*",   "dbus-*",     "systemd-private-*", "snap-private-tmp", "emacs*",
+    "nvim*",    ".X*",       ".ICE-unix", ".font-unix",
 };
 
 bool denies_writing(const PathRule& rule) {
@@ -125,9 +127,9 @@ Verdict FilePolicy::write(std::string_view path) const { return write(path, fals
 
 Verdict FilePolicy::write_folder(std::string_view path) const { return write(path, true); }
 
-Gate FilePolicy::gate(std::string_view path) const {
-  Gate passed = Gate::kNone;
-  return write(path, false, &passed).allowed() ? passed : Gate::kNone;
+GateKind FilePolicy::gate(std::string_view path) const {
+  GateKind passed = GateKind::kNone;
+  return write(path, false, &passed).allowed() ? passed : GateKind::kNone;
 }
 
 void FilePolicy::share_folder(std::string folder, std::function<bool(const std::string&)> is_free) {
@@ -135,22 +137,27 @@ void FilePolicy::share_folder(std::string folder, std::function<bool(const std::
   is_free_ = std::move(is_free);
 }
 
-bool FilePolicy::is_shared_entry(std::string_view path) const { return std::ranges::count(shared_folders_, parent_of(path)) > 0; }
+bool FilePolicy::is_shared_entry(std::string_view path) const {
+  return std::ranges::count(shared_folders_, parent_of(path)) > 0;
+}
 
 std::optional<Verdict> FilePolicy::write_in_shared_folder(std::string_view path) const {
   for (const std::string& folder : shared_folders_) {
     if (path == folder || !is_within(path, folder)) continue;
     const std::string entry(path.substr(0, path.find('/', folder.size() + 1)));
-    const bool is_reserved = std::ranges::any_of(kReservedTemporaryNames, [&](std::string_view name) { return name_matches(name, name_of(entry)); });
+    const bool is_reserved = std::ranges::any_of(
+        kReservedTemporaryNames, [&](std::string_view name) { return name_matches(name, name_of(entry)); });
     if (!is_reserved && is_free_(entry)) return allowed_by_default(cat("the workspace's own entries in ", folder));
     if (is_within(workspace_, entry)) return std::nullopt;  // For its neighbours, the usual words say more.
-    return Verdict{Decision::kDeny, cat(printable(entry), is_reserved ? " is a name that other programs rely on" : " belongs to another program"),
-                   std::string(kBuiltIn), policy_line("filesystem.allow_write", as_rule_text(path))};
+    return Verdict{
+        Decision::kDeny,
+        cat(printable(entry), is_reserved ? " is a name that other programs rely on" : " belongs to another program"),
+        std::string(kBuiltIn), policy_line("filesystem.allow_write", as_rule_text(path))};
   }
   return std::nullopt;
 }
 
-Verdict FilePolicy::write(std::string_view path, bool is_folder, Gate* passed) const {
+Verdict FilePolicy::write(std::string_view path, bool is_folder, GateKind* passed) const {
   if (folded_) {
     if (Verdict verdict = folded_->write(fold_case(path), is_folder, passed); !verdict.allowed()) return verdict;
   }
@@ -162,9 +169,9 @@ Verdict FilePolicy::write(std::string_view path, bool is_folder, Gate* passed) c
       if (grant == nullptr) grant = &rule;
     } else if (rule.effect == PathEffect::kDenyRead) {
       maybe_hidden = true;
-    } else if (passed != nullptr && rule.gate != Gate::kNone && rule.pattern.matched_length(path) == path.size()) {
- *passed = rule.gate;
- } else if (rule.effect != PathEffect::kFolderOnly || !is_folder) {
+    } else if (passed != nullptr && rule.gate != GateKind::kNone && rule.pattern.matched_length(path) == path.size()) {
+      *passed = rule.gate;
+    } else if (rule.effect != PathEffect::kFolderOnly || !is_folder) {
       return denied_by(rule, path);
     }
   }
@@ -176,7 +183,8 @@ Verdict FilePolicy::write(std::string_view path, bool is_folder, Gate* passed) c
     return allowed_by_default("the sandbox's own devices");
   }
 
-  if (auto shared = is_within(path, workspace_) ? std::nullopt : write_in_shared_folder(path)) return std::move(*shared);
+  if (auto shared = is_within(path, workspace_) ? std::nullopt : write_in_shared_folder(path))
+    return std::move(*shared);
 
   std::string remedy = policy_line("filesystem.allow_write", as_rule_text(path));
   if (read_only_ && is_within(path, workspace_)) {
@@ -231,7 +239,8 @@ Verdict FilePolicy::move_to(std::string_view from, std::string_view to, FileType
   for (const PathRule& rule : rules_) {
     if (denies_writing(rule)) {
       // Git follows a link to a submodule's git folder, so none may be made where such a folder could be.
-      const bool redirects = type == FileType::kLink && rule.effect == PathEffect::kProtect && rule.pattern.floats_beneath(parent_of(to));
+      const bool redirects =
+          type == FileType::kLink && rule.effect == PathEffect::kProtect && rule.pattern.floats_beneath(parent_of(to));
       if ((redirects || rule.pattern.gains_by_move(from, to)) && !is_excepted(rule, to)) {
         return denied_by(rule, {}, "it leads to a path under the rule ");
       }

@@ -52,7 +52,7 @@ class FilePolicy {
   /// Making a symlink, through which any path beneath `path` could appear.
   Verdict make_link(std::string_view path, std::string_view target = "/") const;
   /// The gate through which a denied `path` can still be changed, if no other rule stands in the way.
-  Gate gate(std::string_view path) const;
+  GateKind gate(std::string_view path) const;
   /// Taking a folder's read or search permission from its owner, which would put the settings in it out of sight.
   Verdict close_folder(std::string_view path) const;
 
@@ -69,7 +69,7 @@ class FilePolicy {
 
  private:
   /// With `passed`, gated rules do not deny, and the gate is stored there.
-  Verdict write(std::string_view path, bool is_folder, Gate* passed = nullptr) const;
+  Verdict write(std::string_view path, bool is_folder, GateKind* passed = nullptr) const;
   std::optional<Verdict> write_in_shared_folder(std::string_view path) const;
   Verdict write_tree(std::string_view path, FileType type) const;
   const PathRule* hiding_rule(std::string_view path) const;

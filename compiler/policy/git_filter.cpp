@@ -23,7 +23,8 @@ struct HarmlessKeys {
 
 constexpr HarmlessKeys kHarmlessGitKeys[] = {
     {"core",
-     "repositoryformatversion filemode bare logallrefupdates symlinks ignorecase precomposeunicode autocrlf eol safecrlf "
+     "repositoryformatversion filemode bare logallrefupdates symlinks ignorecase precomposeunicode autocrlf eol "
+     "safecrlf "
      "sparsecheckout sparsecheckoutcone quotepath untrackedcache commitgraph abbrev compression whitespace longpaths"},
     {"core", "worktree", GitValue::kWorkTree},
     {"extensions", "worktreeconfig objectformat refstorage relativeworktrees partialclone", GitValue::kWord},
@@ -64,14 +65,16 @@ bool is_plain_git_url(std::string_view url) {
   const size_t end = url.find("://");
   if (end == std::string_view::npos) return true;
   const std::string_view scheme = url.substr(0, end);
-  const bool is_built_in = scheme == "https" || scheme == "http" || scheme == "ssh" || scheme == "git" || scheme == "file";
+  const bool is_built_in =
+      scheme == "https" || scheme == "http" || scheme == "ssh" || scheme == "git" || scheme == "file";
   return is_built_in && !url.substr(end + 3).starts_with('-');
 }
 
 bool is_harmless(const GitConfigEntry& entry, const WorkTreeCheck& work_tree) {
   const std::string section = entry.subsection ? entry.section + ".*" : entry.section;
   const auto* row = std::ranges::find_if(kHarmlessGitKeys, [&](const HarmlessKeys& candidate) {
-    return candidate.section == section && (candidate.keys == "*" || std::ranges::count(split(candidate.keys, ' '), entry.key) > 0);
+    return candidate.section == section &&
+           (candidate.keys == "*" || std::ranges::count(split(candidate.keys, ' '), entry.key) > 0);
   });
   if (row == std::end(kHarmlessGitKeys)) return false;
   const std::string value = entry.value.value_or("");
@@ -99,7 +102,8 @@ std::string quoted_for_git(std::string_view text) {
 
 }  // namespace
 
-std::optional<std::string> git_config_objection(std::string_view before, std::string_view after, const WorkTreeCheck& work_tree) {
+std::optional<std::string> git_config_objection(std::string_view before, std::string_view after,
+                                                const WorkTreeCheck& work_tree) {
   GitConfig old_config = parse_git_config(before);
   GitConfig new_config = parse_git_config(after);
   // Git acts on nothing past an error, but mending one could bring to life what follows it.
@@ -109,7 +113,9 @@ std::optional<std::string> git_config_objection(std::string_view before, std::st
   const auto harmless = [&](const GitConfigEntry& entry) { return is_harmless(entry, work_tree); };
   std::erase_if(old_config.entries, harmless);
   std::erase_if(new_config.entries, harmless);
-  const auto same = [](const GitConfigEntry& a, const GitConfigEntry& b) { return full_git_key(a) == full_git_key(b) && a.value == b.value; };
+  const auto same = [](const GitConfigEntry& a, const GitConfigEntry& b) {
+    return full_git_key(a) == full_git_key(b) && a.value == b.value;
+  };
   const auto [gone, come] = std::ranges::mismatch(old_config.entries, new_config.entries, same);
   if (gone == old_config.entries.end() && come == new_config.entries.end()) return std::nullopt;
   const GitConfigEntry& changed = new_config.entries.size() < old_config.entries.size() ? *gone : *come;

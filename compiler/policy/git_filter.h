@@ -13,7 +13,8 @@ namespace policyc {
 using WorkTreeCheck = std::function<bool(const std::string& value)>;
 
 /// Why `after` may not replace `before`, naming the key; nothing if it may. Safe to print.
-std::optional<std::string> git_config_objection(std::string_view before, std::string_view after, const WorkTreeCheck& work_tree);
+std::optional<std::string> git_config_objection(std::string_view before, std::string_view after,
+                                                const WorkTreeCheck& work_tree);
 
 /// A config with only the harmless entries of `text`.
 std::string harmless_git_config(std::string_view text, const WorkTreeCheck& work_tree);

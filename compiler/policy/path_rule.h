@@ -19,7 +19,7 @@ enum class PathEffect : uint8_t {
 };
 
 /// A protected file that git can still change, because the supervisor vets the change and makes it itself.
-enum class Gate : uint8_t { kNone, kGitConfig, kGitCommonDir, kGitFile };
+enum class GateKind : uint8_t { kNone, kGitConfig, kGitCommonDir, kGitFile };
 
 /// The protected name beside a git config file under which its next version is prepared.
 inline constexpr const char* kGitConfigStaging = "config.policyc";
@@ -31,7 +31,7 @@ struct PathRule {
   Rule rule;
   /// The rule does not apply to what these cover.
   std::vector<PathPattern> exceptions = {};
-  Gate gate = Gate::kNone;
+  GateKind gate = GateKind::kNone;
 };
 
 using PathRules = std::vector<PathRule>;

@@ -75,9 +75,11 @@ void ProtectedGit::add_git_folder_rules(const std::string& folder, const std::st
     const auto& [hooks, hooks_rule] = list_.git_hooks;
     set_.add(PathEffect::kFolderOnly, at(hooks), hooks_rule);
     set_.add(PathEffect::kProtect, at(hooks, "/*"), hooks_rule, {at(hooks, "/*.sample")});
-    for (const auto& [name, rule] : list_.git_config_files) set_.add_gated(PathEffect::kProtect, at(name), rule, Gate::kGitConfig);
+    for (const auto& [name, rule] : list_.git_config_files)
+      set_.add_gated(PathEffect::kProtect, at(name), rule, GateKind::kGitConfig);
     set_.add(PathEffect::kProtect, at(kGitConfigStaging), list_.git_config_files.front().rule);
-    for (const auto& [name, rule] : list_.git_redirects) set_.add_gated(PathEffect::kProtect, at(name), rule, Gate::kGitCommonDir);
+    for (const auto& [name, rule] : list_.git_redirects)
+      set_.add_gated(PathEffect::kProtect, at(name), rule, GateKind::kGitCommonDir);
   }
 }
 
@@ -115,7 +117,8 @@ std::vector<std::string> ProtectedGit::protect_repository(const std::string& own
     for (const auto& [name, rule] : list_.git_config_files) {
       const std::string path = join_path(folder, name);
       if (!set_.files().type_of(path)) continue;
-      if (set_.files().is(path, FileType::kFile)) set_.add_gated(PathEffect::kProtect, PathPattern(path), rule, Gate::kGitConfig);
+      if (set_.files().is(path, FileType::kFile))
+        set_.add_gated(PathEffect::kProtect, PathPattern(path), rule, GateKind::kGitConfig);
       const GitConfig config = protect_config(path, rule, hooks_paths, seen);
       if (config.last("extensions", "objectformat") == "sha256") hash = GitHash::kSha256;
     }
@@ -151,17 +154,17 @@ std::vector<std::string> ProtectedGit::protect_work_tree(const std::string& work
   std::string own = join_path(work_tree, ".git");
   if (files.is(own, FileType::kLink)) own = set_.pin(own, redirect_);
   if (!files.type_of(own) || files.is(own, FileType::kFolder)) {
-    set_.add_gated(PathEffect::kFolderOnly, PathPattern(own), redirect_, Gate::kGitFile);
+    set_.add_gated(PathEffect::kFolderOnly, PathPattern(own), redirect_, GateKind::kGitFile);
     return protect_repository(own, work_tree);
   }
-  set_.add_gated(PathEffect::kProtect, PathPattern(own), redirect_, Gate::kGitFile);
+  set_.add_gated(PathEffect::kProtect, PathPattern(own), redirect_, GateKind::kGitFile);
   const auto named = read_git_file(files, work_tree);
   return named ? protect_repository(set_.pin(*named, redirect_), work_tree) : std::vector<std::string>();
 }
 
 void ProtectedGit::protect_work_trees(const std::string& folder, const std::string& glob) {
   set_.add(PathEffect::kProtect, PathPattern(folder, glob + "/HEAD"), redirect_);
-  set_.add_gated(PathEffect::kFolderOnly, PathPattern(folder, glob + "/.git"), redirect_, Gate::kGitFile);
+  set_.add_gated(PathEffect::kFolderOnly, PathPattern(folder, glob + "/.git"), redirect_, GateKind::kGitFile);
   add_git_folder_rules(folder, glob + "/.git/");
 }
 

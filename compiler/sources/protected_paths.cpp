@@ -23,7 +23,8 @@ constexpr int kUserLinkDepth = 2;
 class ProtectedPathFinder {
  public:
   ProtectedPathFinder(const Places& places, std::vector<std::string> writable, const FileView& files)
-      : places_(places), disk_(files),
+      : places_(places),
+        disk_(files),
         list_(read_protected_list(places)),
         set_(files, std::move(writable), list_.bulky),
         git_(set_, list_, places.home) {}
@@ -210,8 +211,11 @@ NestedSettings::NestedSettings(const Places& places) : workspace_(places.workspa
 bool NestedSettings::would_be_protected(std::string_view path) const {
   if (!is_within(path, workspace_)) return false;
   const auto is_at = [&](std::string_view name) {
-    if (!path.ends_with(name) || path.size() <= workspace_.size() + name.size() || path[path.size() - name.size() - 1] != '/') return false;
-    const std::vector<std::string_view> folders = split(relative_to(path.substr(0, path.size() - name.size()), workspace_), '/');
+    if (!path.ends_with(name) || path.size() <= workspace_.size() + name.size() ||
+        path[path.size() - name.size() - 1] != '/')
+      return false;
+    const std::vector<std::string_view> folders =
+        split(relative_to(path.substr(0, path.size() - name.size()), workspace_), '/');
     return folders.size() <= kNestedSettingsDepth &&
            std::ranges::none_of(folders, [&](std::string_view folder) { return is_listed(generated_, folder); });
   };

@@ -58,7 +58,7 @@ void ProtectedSet::add(PathEffect effect, PathPattern pattern, const Rule& rule,
   rules_.push_back({effect, std::move(pattern), rule, std::move(exceptions)});
 }
 
-void ProtectedSet::add_gated(PathEffect effect, PathPattern pattern, const Rule& rule, Gate gate) {
+void ProtectedSet::add_gated(PathEffect effect, PathPattern pattern, const Rule& rule, GateKind gate) {
   const size_t count = rules_.size();
   add(effect, std::move(pattern), rule);
   if (rules_.size() > count) rules_.back().gate = gate;

@@ -31,7 +31,8 @@ std::optional<Node> JsonText::get(const Path& path) const {
     if (node->kind != Node::Kind::kTable) {
       throw DocumentError({file_, node->position, cat(in_quotes(node->key), " must be an object")});
     }
-    if ((node = node->find(key)) == nullptr) return std::nullopt;
+    node = node->find(key);
+    if (node == nullptr) return std::nullopt;
   }
   return *node;
 }

@@ -31,7 +31,9 @@ void claim_folder(const std::string& path) {
 
 /// A mask has the size and time of its file. Git takes it for unchanged if it is told to look at no more than those.
 bool masks_a_workspace_file(const Job& job) {
-  return std::ranges::any_of(job.plan.mounts.masks, [&](const Mask& mask) { return is_within(mask.front().path, job.policy.places.workspace); });
+  return std::ranges::any_of(job.plan.mounts.masks, [&](const Mask& mask) {
+    return is_within(mask.front().path, job.policy.places.workspace);
+  });
 }
 
 void add_git_settings(Environment& environment, const Environment& settings) {
@@ -53,7 +55,7 @@ void prepare_private_folder(const Places& places) {
 }
 
 Environment command_environment(const Job& job, uint16_t proxy_port) {
- const Policy& policy = job.policy;
+  const Policy& policy = job.policy;
   Environment given = policy.places.environment;
   given["TMPDIR"] = private_temporary_folder(policy.places);
   for (const char* name : {"TMP", "TEMP"}) {
@@ -61,9 +63,10 @@ Environment command_environment(const Job& job, uint16_t proxy_port) {
   }
   Environment environment = filter_environment(policy.settings.environment, given);
 
-  if (masks_a_workspace_file(job)) add_git_settings(environment, {{"core.checkStat", "minimal"}, {"core.trustCtime", "false"}});
+  if (masks_a_workspace_file(job))
+    add_git_settings(environment, {{"core.checkStat", "minimal"}, {"core.trustCtime", "false"}});
 
- const auto set_in_both_cases = [&](const std::string& name, const std::string& value) {
+  const auto set_in_both_cases = [&](const std::string& name, const std::string& value) {
     environment[name] = environment[ascii_lower(name)] = value;
   };
   for (const char* name : {"HTTP_PROXY", "HTTPS_PROXY"}) set_in_both_cases(name, cat("http://127.0.0.1:", proxy_port));

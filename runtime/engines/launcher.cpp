@@ -75,7 +75,7 @@ class Launcher {
   void serve(const Channel& channel, const Terminal& terminal) {
     const UniqueFd signals = watch_all_signals();
     while (!status_) {
- std::array<pollfd, 4> watched{{{channel.fd(), POLLIN, 0},
+      std::array<pollfd, 4> watched{{{channel.fd(), POLLIN, 0},
                                      {signals.get(), POLLIN, 0},
                                      {sockets_.stream.get(), POLLIN, 0},
                                      {sockets_.dns.get(), POLLIN, 0}}};

@@ -34,7 +34,8 @@ bool create_in_place(int folder, const std::string& name, std::string_view conte
 
 /// Whether `folder` is one that a repository keeps for a submodule or a linked worktree.
 bool is_kept_git_folder(std::string_view folder) {
-  return folder.find(".git/modules/") != std::string_view::npos || folder.find(".git/worktrees/") != std::string_view::npos;
+  return folder.find(".git/modules/") != std::string_view::npos ||
+         folder.find(".git/worktrees/") != std::string_view::npos;
 }
 
 UniqueFd scratch_file() { return UniqueFd(memfd_create("git", MFD_CLOEXEC)); }
@@ -49,7 +50,8 @@ WorkTreeCheck work_tree_check(const Policy& policy, const std::string& path) {
   };
 }
 
-bool install_fresh_file(int folder, const std::string& name, std::string_view content, mode_t mode, const char* staging) {
+bool install_fresh_file(int folder, const std::string& name, std::string_view content, mode_t mode,
+                        const char* staging) {
   unlinkat(folder, staging, 0);
   if (create_in_place(folder, staging, content, 0600) && fchmodat(folder, staging, mode, 0) == 0 &&
       renameat(folder, staging, folder, name.c_str()) == 0) {
@@ -68,7 +70,8 @@ Reply GitGate::refuse(const std::string& path, const std::string& reason) const 
 
 std::optional<Reply> GitGate::rename(const PinnedEntry& from, const PinnedEntry& to) const {
   const FilePolicy& files = policy_.files;
-  if (files.gate(to.path) != Gate::kGitConfig || from.path != to.path + ".lock" || !files.write(from.path).allowed()) {
+  if (files.gate(to.path) != GateKind::kGitConfig || from.path != to.path + ".lock" ||
+      !files.write(from.path).allowed()) {
     return std::nullopt;
   }
   const Result<std::string> before = read_entry(to, kMaxGitConfigBytes);
@@ -84,15 +87,15 @@ std::optional<Reply> GitGate::rename(const PinnedEntry& from, const PinnedEntry&
 
 std::optional<Reply> GitGate::open(PinnedEntry& entry, int flags) {
   if ((flags & (O_ACCMODE | O_CREAT | O_TRUNC)) != (O_WRONLY | O_CREAT | O_TRUNC)) return std::nullopt;
-  const Gate gate = policy_.files.gate(entry.path);
+  const GateKind gate = policy_.files.gate(entry.path);
   const bool close_on_exec = (flags & O_CLOEXEC) != 0;
-  if (gate == Gate::kGitCommonDir && !entry.status && name_of(parent_of(parent_of(entry.path))) == "worktrees" &&
-      policy_.files.gate(clean_path(entry.path + "/../../../config")) == Gate::kGitConfig) {
+  if (gate == GateKind::kGitCommonDir && !entry.status && name_of(parent_of(parent_of(entry.path))) == "worktrees" &&
+      policy_.files.gate(clean_path(entry.path + "/../../../config")) == GateKind::kGitConfig) {
     // Git only ever writes this there, so what the command goes on to write is not needed.
     if (!create_in_place(entry.parent.get(), entry.name, "../..\n", 0644)) return Reply::failure(errno);
     return Reply::opened(scratch_file(), close_on_exec);
   }
-  if (gate != Gate::kGitFile || parent_of(entry.path) == policy_.places.workspace) return std::nullopt;
+  if (gate != GateKind::kGitFile || parent_of(entry.path) == policy_.places.workspace) return std::nullopt;
 
   const std::lock_guard lock(lock_);
   if (drafts_.size() == kMaxGitDrafts) drafts_.erase(drafts_.begin());
@@ -120,9 +123,10 @@ void GitGate::install_pointer(const PinnedEntry& entry, const std::string& text)
   const ResolvedPath target = resolve_path(disk(), join_path(parent_of(entry.path), named));
   // Past any leading "..", the text must be the plain way there: a folder on a detour could be swapped for a link.
   const size_t onward = std::min(named.find_first_not_of("./"), named.size());
-  const bool is_direct = target.links.empty() && named.find("..", onward) == std::string::npos && printable(named) == named;
+  const bool is_direct =
+      target.links.empty() && named.find("..", onward) == std::string::npos && printable(named) == named;
   if (entry.status || !is_direct || !is_kept_git_folder(target.path) ||
-      policy_.files.gate(join_path(target.path, "config")) != Gate::kGitConfig) {
+      policy_.files.gate(join_path(target.path, "config")) != GateKind::kGitConfig) {
     refuse(entry.path, "a .git file can only be made, and only name a submodule's or a worktree's git folder");
     return;
   }
@@ -130,11 +134,12 @@ void GitGate::install_pointer(const PinnedEntry& entry, const std::string& text)
 }
 
 std::optional<Reply> GitGate::unlink(const PinnedEntry& entry) const {
-  const Gate gate = policy_.files.gate(entry.path);
+  const GateKind gate = policy_.files.gate(entry.path);
   const std::string_view folder = parent_of(entry.path);
-  if (gate == Gate::kNone || !S_ISREG(entry.status->st_mode)) return std::nullopt;
-  if (gate == Gate::kGitFile ? is_within(policy_.places.workspace, folder) : !is_kept_git_folder(folder)) return std::nullopt;
-  if (gate == Gate::kGitConfig) {
+  if (gate == GateKind::kNone || !S_ISREG(entry.status->st_mode)) return std::nullopt;
+  if (gate == GateKind::kGitFile ? is_within(policy_.places.workspace, folder) : !is_kept_git_folder(folder))
+    return std::nullopt;
+  if (gate == GateKind::kGitConfig) {
     const Result<std::string> present = read_entry(entry, kMaxGitConfigBytes);
     if (!present || git_config_objection(*present, "", [](const std::string&) { return true; })) return std::nullopt;
   }
@@ -142,7 +147,8 @@ std::optional<Reply> GitGate::unlink(const PinnedEntry& entry) const {
 }
 
 bool GitGate::allows_chmod(const PinnedFile& file, mode_t mode) const {
-  return ((mode ^ file.status.st_mode) & 07777 & ~S_IXUSR) == 0 && policy_.files.gate(file.path) == Gate::kGitConfig;
+  return ((mode ^ file.status.st_mode) & 07777 & ~S_IXUSR) == 0 &&
+         policy_.files.gate(file.path) == GateKind::kGitConfig;
 }
 
 }  // namespace policyc

@@ -28,7 +28,8 @@ class GitGate {
   /// `git init` flips the executable bit of `config` to see whether the file system has one.
   bool allows_chmod(const PinnedFile& file, mode_t mode) const;
 
-  /// Installs the `.git` files that have been written since the last call. Git always makes another before it reads one.
+  /// Installs the `.git` files that have been written since the last call. Git always makes another before it reads
+  /// one.
   void settle();
 
  private:
@@ -51,6 +52,7 @@ class GitGate {
 WorkTreeCheck work_tree_check(const Policy& policy, const std::string& path);
 
 /// Replaces `name` in `folder` with a file that no command has had open. `staging` is a protected name beside it.
-bool install_fresh_file(int folder, const std::string& name, std::string_view content, mode_t mode, const char* staging);
+bool install_fresh_file(int folder, const std::string& name, std::string_view content, mode_t mode,
+                        const char* staging);
 
 }  // namespace policyc

@@ -24,7 +24,7 @@ class LinkedRepositoryCheck {
 
   std::vector<std::string> run() {
     for (const PathRule& rule : policy_.files.rules()) {
-      if (rule.gate != Gate::kGitFile) continue;
+      if (rule.gate != GateKind::kGitFile) continue;
       for (const std::string& work_tree : work_trees_of(rule.pattern)) {
         if (has_changed_links(git_folder_of(work_tree))) visit(work_tree);
       }
@@ -74,7 +74,7 @@ class LinkedRepositoryCheck {
   }
 
   std::string git_folder_of(const std::string& work_tree) const {
-    const std::string own = join_path(work_tree, ".git");
+    std::string own = join_path(work_tree, ".git");
     if (!disk().type_of(own)) return own;
     const std::string entry = reach(own);
     const std::optional<std::string> named = read_git_file(disk(), work_tree);
@@ -112,7 +112,9 @@ class LinkedRepositoryCheck {
   }
 
   /// Only what a command could have written is in doubt.
-  bool is_in_doubt(const std::string& path) const { return disk().type_of(path) && policy_.files.write(path).allowed(); }
+  bool is_in_doubt(const std::string& path) const {
+    return disk().type_of(path) && policy_.files.write(path).allowed();
+  }
 
   void filter_config(const std::string& path) {
     if (!is_in_doubt(path)) return;
@@ -122,13 +124,15 @@ class LinkedRepositoryCheck {
     const bool is_plain = file && fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode);
     const Result<std::string> text = is_plain ? read_all(file.get(), kMaxGitConfigBytes) : Errno{EINVAL};
     const WorkTreeCheck check = work_tree_check(policy_, path);
-    const std::optional<std::string> objection = text ? git_config_objection("", *text, check) : "it is not a plain file";
+    const std::optional<std::string> objection =
+        text ? git_config_objection("", *text, check) : "it is not a plain file";
     if (objection) set_aside(path, *objection);
     // Even a harmless one is replaced, since a command may have kept a hard link to it.
     if (!objection && status.st_nlink == 1) return;
     const UniqueFd folder = open_without_links(AT_FDCWD, std::string(parent_of(path)), O_PATH);
     const std::string kept = !text ? "" : objection ? harmless_git_config(*text, check) : *text;
-    if (!install_fresh_file(folder.get(), std::string(name_of(path)), kept, 0644, kGitConfigStaging)) fail_to(cat("replace ", path));
+    if (!install_fresh_file(folder.get(), std::string(name_of(path)), kept, 0644, kGitConfigStaging))
+      fail_to(cat("replace ", path));
   }
 
   void disarm_hooks(const std::string& folder) {
@@ -136,7 +140,8 @@ class LinkedRepositoryCheck {
     if (disk().read_link(folder)) return set_aside(folder, "it is a link");
     open_up(folder);
     for (const std::string& hook : paths_in(folder)) {
-      if (!hook.ends_with(".sample") && !hook.ends_with(kRefusedSuffix) && is_in_doubt(hook)) set_aside(hook, "it is a hook");
+      if (!hook.ends_with(".sample") && !hook.ends_with(kRefusedSuffix) && is_in_doubt(hook))
+        set_aside(hook, "it is a hook");
     }
   }
 
@@ -148,8 +153,8 @@ class LinkedRepositoryCheck {
       if (errno != EEXIST && errno != ENAMETOOLONG) fail_to(cat("set aside ", path));
       aside = cat(name.substr(0, 64), '.', n, kRefusedSuffix);
     }
-    notices_.push_back(cat("the index now links to a repository that a command made, so ", printable(path), " was set aside as ",
-                           printable(aside), ": ", reason));
+    notices_.push_back(cat("the index now links to a repository that a command made, so ", printable(path),
+                           " was set aside as ", printable(aside), ": ", reason));
   }
 
   static constexpr std::string_view kRefusedSuffix = ".refused";

@@ -21,13 +21,16 @@ Result<PinnedEntry> pin_argument(const Guard& guard, const Call& call, PathArgum
 
 bool is_in_granted_folder(const Guard& guard, const std::string& path) { return guard.is_granted(parent_of(path)); }
 
-bool kernel_can_make(const Guard& guard, const std::string& path) { return is_in_granted_folder(guard, path) && !guard.must_record(path); }
+bool kernel_can_make(const Guard& guard, const std::string& path) {
+  return is_in_granted_folder(guard, path) && !guard.must_record(path);
+}
 
 /// Git removes a file before it checks out another version, and goes on with the other files if it cannot.
 Verdict with_advice_for_git(Verdict verdict, const Guard& guard, const Call& call, const std::string& path) {
   const std::string& workspace = guard.policy().places.workspace;
   if (verdict.remedy.empty() && is_within(path, workspace) && call.status().starts_with("Name:\tgit\n")) {
-    verdict.remedy = printable(cat("git left this file as it was; to finish, run outside the sandbox: git restore -- ", shell_word(cat(":/", relative_to(path, workspace)))));
+    verdict.remedy = printable(cat("git left this file as it was; to finish, run outside the sandbox: git restore -- ",
+                                   shell_word(cat(":/", relative_to(path, workspace)))));
   }
   return verdict;
 }
@@ -91,9 +94,9 @@ bool rests_on_type(const FilePolicy& files, const PinnedEntry& from, const Pinne
 /// that for other types, so the file is pinned and linked, which leaves a replaced name empty for a moment.
 int rename_same_type(const PinnedEntry& from, const PinnedEntry& to, unsigned flags) {
   const auto fail = [](int code) {
- errno = code;
- return -1;
- };
+    errno = code;
+    return -1;
+  };
   const int source = from.parent.get();
   const int target = to.parent.get();
   if (S_ISDIR(from.status->st_mode) || from.trailing_slash || to.trailing_slash) {
@@ -173,7 +176,10 @@ Reply handle_link(Guard& guard, const Call& call, PathArgument from, PathArgumen
   }
   if (const Verdict away = guard.judge(*source); !away.allowed()) return guard.deny_write(source->path, away);
   if (!call.is_waiting()) return Reply::failure(ESRCH);
-  return Reply::outcome(guard.create(*entry, [&] { return linkat(AT_FDCWD, path_through(source->handle).c_str(), entry->parent.get(), entry->spelled().c_str(), AT_SYMLINK_FOLLOW); }));
+  return Reply::outcome(guard.create(*entry, [&] {
+    return linkat(AT_FDCWD, path_through(source->handle).c_str(), entry->parent.get(), entry->spelled().c_str(),
+                  AT_SYMLINK_FOLLOW);
+  }));
 }
 
 Reply handle_rename(Guard& guard, const Call& call, PathArgument from, PathArgument to, unsigned flags) {
@@ -193,8 +199,8 @@ Reply handle_rename(Guard& guard, const Call& call, PathArgument from, PathArgum
     obstacle = obstacle_to_move(files, target->path, source->path, type_from_mode(target->status->st_mode));
   }
   if (obstacle) {
- if (auto reply = flags == 0 ? guard.git().rename(*source, *target) : std::nullopt) return std::move(*reply);
- // Between mounts the kernel refuses anyway. The caller then copies, and each file is judged on its own.
+    if (auto reply = flags == 0 ? guard.git().rename(*source, *target) : std::nullopt) return std::move(*reply);
+    // Between mounts the kernel refuses anyway. The caller then copies, and each file is judged on its own.
     const bool both_writable = files.write_folder(source->path).allowed() && files.write_folder(target->path).allowed();
     if (both_writable && mount_of(source->parent) != mount_of(target->parent)) return Reply::failure(EXDEV);
     return guard.deny_write(obstacle->path, obstacle->verdict);
@@ -204,12 +210,14 @@ Reply handle_rename(Guard& guard, const Call& call, PathArgument from, PathArgum
   }
 
   const bool same_type = rests_on_type(files, *source, *target);
-  if (exchanges && (same_type || rests_on_type(files, *target, *source) || guard.must_record(source->path))) return Reply::failure(EINVAL);
+  if (exchanges && (same_type || rests_on_type(files, *target, *source) || guard.must_record(source->path)))
+    return Reply::failure(EINVAL);
   // Another program may have taken a name in /tmp since it was found to be free.
   if (!target->status && files.is_shared_entry(target->path)) flags |= RENAME_NOREPLACE;
   return Reply::outcome(guard.create(*target, [&] {
     if (same_type) return rename_same_type(*source, *target, flags);
-    return renameat2(source->parent.get(), source->spelled().c_str(), target->parent.get(), target->spelled().c_str(), flags);
+    return renameat2(source->parent.get(), source->spelled().c_str(), target->parent.get(), target->spelled().c_str(),
+                     flags);
   }));
 }
 

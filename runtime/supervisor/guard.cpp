@@ -21,7 +21,12 @@ bool belongs_to_sandbox_dev(const struct stat& file) {
 }  // namespace
 
 Guard::Guard(const Policy& policy, const Plan& plan, DenialSink report)
-    : policy_(policy), plan_(plan), report_(std::move(report)), ledger_(Ledger::of(policy.places.private_folder)), git_(policy, report_), first_umask_(umask(0)) {
+    : policy_(policy),
+      plan_(plan),
+      report_(std::move(report)),
+      ledger_(Ledger::of(policy.places.private_folder)),
+      git_(policy, report_),
+      first_umask_(umask(0)) {
   umask(first_umask_);
 }
 
@@ -37,16 +42,19 @@ std::vector<std::string> Guard::conclude() {
   const std::lock_guard lock(made_lock_);
   std::vector<std::string> names;
   for (const std::string& path : made_settings_) {
-    if (names.size() < 8 && disk().type_of(path)) names.push_back(printable(relative_to(path, policy_.places.workspace)));
+    if (names.size() < 8 && disk().type_of(path))
+      names.push_back(printable(relative_to(path, policy_.places.workspace)));
   }
   if (!names.empty()) {
-    notices.push_back(cat("the command made ", join(names, ", "), ": these nested settings are not protected, so look before you work there outside the sandbox"));
+    notices.push_back(
+        cat("the command made ", join(names, ", "),
+            ": these nested settings are not protected, so look before you work there outside the sandbox"));
   }
   return notices;
 }
 
 bool Guard::must_record(const std::string& path) const {
-  return files().is_shared_entry(path) || (nested_->would_be_protected(path) && files().gate(path) == Gate::kNone);
+  return files().is_shared_entry(path) || (nested_->would_be_protected(path) && files().gate(path) == GateKind::kNone);
 }
 
 long Guard::create(const PinnedEntry& entry, const std::function<long()>& make) {
@@ -104,7 +112,8 @@ Reply Guard::deny(DenialKind kind, const std::string& target, const Verdict& ver
 
 Reply Guard::deny_write(const std::string& path, const Verdict& verdict) const {
   // Python tries to cache every module that it imports, and Java to publish statistics. Both carry on without.
-  const bool is_noise = (path.find("/__pycache__") != std::string::npos || path.starts_with("/tmp/hsperfdata_")) && !is_within(path, policy_.places.workspace);
+  const bool is_noise = (path.find("/__pycache__") != std::string::npos || path.starts_with("/tmp/hsperfdata_")) &&
+                        !is_within(path, policy_.places.workspace);
   return is_noise ? Reply::failure(EACCES) : deny(DenialKind::kWrite, path, verdict);
 }
 

@@ -8,12 +8,12 @@
 #include <string>
 
 #include "compiler/policy/policy.h"
-#include "compiler/targets/plan.h"
 #include "compiler/sources/protected_paths.h"
+#include "compiler/targets/plan.h"
 #include "runtime/git/git_gate.h"
 #include "runtime/supervisor/pin.h"
-#include "state/ledger.h"
 #include "state/denial.h"
+#include "state/ledger.h"
 
 namespace policyc {
 
@@ -45,7 +45,8 @@ class Guard {
 
   /// Whether making `path` has to be recorded, and so cannot be left to the kernel.
   bool must_record(const std::string& path) const;
-  /// Runs `make`, which must fail if something has come to be at `entry` since it was pinned, and records it if need be.
+  /// Runs `make`, which must fail if something has come to be at `entry` since it was pinned, and records it if need
+  /// be.
   long create(const PinnedEntry& entry, const std::function<long()>& make);
 
   /// Whether a file that is held by descriptor may be changed.

@@ -31,13 +31,15 @@ Result<PinnedFile> pin_subject(const Guard& guard, const Call& call, const Subje
 
 /// Judges the subject, and hands it to `change`. `closes` says that the owner would no longer be able to list it.
 template <typename Change>
-Reply change_metadata(Guard& guard, const Call& call, const Subject& subject, bool closes, Change change, std::optional<mode_t> mode = std::nullopt) {
+Reply change_metadata(Guard& guard, const Call& call, const Subject& subject, bool closes, Change change,
+                      std::optional<mode_t> mode = std::nullopt) {
   const Result<PinnedFile> file = pin_subject(guard, call, subject);
   if (!file) return Reply::failure(file.error());
   Verdict verdict = guard.judge(*file);
   if (verdict.allowed() && closes && S_ISDIR(file->status.st_mode)) verdict = guard.files().close_folder(file->path);
-  if (!verdict.allowed() && !(mode && guard.git().allows_chmod(*file, *mode))) return guard.deny_write(file->path, verdict);
- if (!call.is_waiting()) return Reply::failure(ESRCH);
+  if (!verdict.allowed() && !(mode && guard.git().allows_chmod(*file, *mode)))
+    return guard.deny_write(file->path, verdict);
+  if (!call.is_waiting()) return Reply::failure(ESRCH);
   return change(*file);
 }
 
@@ -72,15 +74,20 @@ bool acl_closes_folder(std::string_view name, std::string_view value) {
 
 Reply handle_chmod(Guard& guard, const Call& call, const Subject& subject, mode_t mode) {
   const bool closes = (mode & (S_IRUSR | S_IXUSR)) != (S_IRUSR | S_IXUSR);
-  return change_metadata(guard, call, subject, closes, [&](const PinnedFile& file) {
-    if (S_ISLNK(file.status.st_mode)) return Reply::failure(EOPNOTSUPP);
-    if (S_ISDIR(file.status.st_mode) && (mode & ~file.status.st_mode & S_ISVTX) != 0) {
-      const Verdict verdict = guard.files().close_folder(file.path);  // A policy file in a sticky folder is not read.
-      if (!verdict.allowed()) return guard.deny_write(file.path, verdict);
-    }
-    if (guard.grants_root(mode) && !S_ISDIR(file.status.st_mode)) return guard.deny_set_id(file.path);
-    return Reply::outcome(subject.path ? chmod(path_through(file.handle).c_str(), mode)
-                                       : fchmod(file.handle.get(), mode)); }, mode);
+  return change_metadata(
+      guard, call, subject, closes,
+      [&](const PinnedFile& file) {
+        if (S_ISLNK(file.status.st_mode)) return Reply::failure(EOPNOTSUPP);
+        if (S_ISDIR(file.status.st_mode) && (mode & ~file.status.st_mode & S_ISVTX) != 0) {
+          const Verdict verdict =
+              guard.files().close_folder(file.path);  // A policy file in a sticky folder is not read.
+          if (!verdict.allowed()) return guard.deny_write(file.path, verdict);
+        }
+        if (guard.grants_root(mode) && !S_ISDIR(file.status.st_mode)) return guard.deny_set_id(file.path);
+        return Reply::outcome(subject.path ? chmod(path_through(file.handle).c_str(), mode)
+                                           : fchmod(file.handle.get(), mode));
+      },
+      mode);
 }
 
 Reply handle_chown(Guard& guard, const Call& call, const Subject& subject, uid_t user, gid_t group) {

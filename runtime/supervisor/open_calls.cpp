@@ -109,8 +109,9 @@ class OpenCall {
   /// With O_EXCL, since another program may have taken a name in /tmp since it was found to be free.
   Reply create_recorded(const PinnedEntry& entry) const {
     guard_.adopt_umask(call_);
- Reply reply = perform(false, [&] {
-      return guard_.create(entry, [&] { return open_without_links(entry.parent.get(), entry.name, flags_ | O_EXCL, mode_).release(); });
+    Reply reply = perform(false, [&] {
+      return guard_.create(
+          entry, [&] { return open_without_links(entry.parent.get(), entry.name, flags_ | O_EXCL, mode_).release(); });
     });
     return reply.error == EEXIST && !has(O_EXCL) ? run() : std::move(reply);
   }
@@ -134,7 +135,8 @@ class OpenCall {
     if (!folder) return unresolved(folder.error());
     if (!S_ISDIR(folder->status.st_mode) || path_.text.empty()) return leave_to_kernel(ENOTDIR);
     // Programs that are refused go on to try a named file, and that denial says more.
-    if (!guard_.files().write_folder(folder->path).allowed() && !guard_.files().is_shared_entry(folder->path + "/x")) return Reply::failure(EOPNOTSUPP);
+    if (!guard_.files().write_folder(folder->path).allowed() && !guard_.files().is_shared_entry(folder->path + "/x"))
+      return Reply::failure(EOPNOTSUPP);
     if (landlock_covers_it() && guard_.is_granted(folder->path)) return Reply::leave_to_landlock();
     guard_.adopt_umask(call_);
     return perform(false, [&] { return openat(folder->handle.get(), ".", flags_ | O_CLOEXEC, mode_); });

@@ -91,12 +91,16 @@ Reply UnixSockets::bind(const Call& call, int socket, const std::string& path) {
 
   guard_.adopt_umask(call);
   const bool keeps_spelling = can_keep_spelling(guard_.files(), path, working_folder->path, *entry);
-  
+
   int error = 0;
-  guard_.ledger().record(entry->parent.get(), entry->name, entry->path, [&] {
-    error = bind_beneath(entry->parent, socket, keeps_spelling ? working_folder->handle : entry->parent, keeps_spelling ? path : entry->name);
-    return error == 0 ? 0 : -1;
-  }, true);
+  guard_.ledger().record(
+      entry->parent.get(), entry->name, entry->path,
+      [&] {
+        error = bind_beneath(entry->parent, socket, keeps_spelling ? working_folder->handle : entry->parent,
+                             keeps_spelling ? path : entry->name);
+        return error == 0 ? 0 : -1;
+      },
+      true);
   return Reply::failure(error);
 }
 

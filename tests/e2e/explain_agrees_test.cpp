@@ -183,7 +183,8 @@ class AgreementCase {
   }
 
   bool ask(const std::string& question, const std::string& path) const {
-    const Outcome outcome = run({"policyc", "explain", "--policy", policy_file_, "--json", question, real_ + path}, real_);
+    const Outcome outcome =
+        run({"policyc", "explain", "--policy", policy_file_, "--json", question, real_ + path}, real_);
     const size_t key = outcome.out.find("\"decision\"");
     if (key == std::string::npos) throw Error(cat("explain gave no decision: ", outcome.out, outcome.err, policy_));
     return outcome.out.compare(outcome.out.find('"', key + 10), 7, "\"allow\"") == 0;
@@ -214,10 +215,13 @@ class AgreementCase {
 
   template <typename Folders>
   static std::string topmost_holder(const std::string& path, const Folders& folders) {
-    const auto found = std::ranges::find_if(folders, [&](const std::string& folder) { return is_within(path, folder); });
+    const auto found =
+        std::ranges::find_if(folders, [&](const std::string& folder) { return is_within(path, folder); });
     return found == folders.end() ? "" : *found;
   }
-  static bool within_any(const std::string& path, const Lines& folders) { return !topmost_holder(path, folders).empty(); }
+  static bool within_any(const std::string& path, const Lines& folders) {
+    return !topmost_holder(path, folders).empty();
+  }
 
   std::optional<FileType> type_at(const std::string& place) const {
     const auto type = disk().type_of(twin_ + place);
@@ -228,7 +232,8 @@ class AgreementCase {
   bool is_guarded_ancestor(const std::string& place) {
     const auto beneath = [&](const std::string& path) { return is_within(path, place); };
     return std::ranges::any_of(anchors_, beneath) || std::ranges::any_of(roots_, beneath) ||
-           std::ranges::any_of(hidden_, [&](const std::string& path) { return beneath(path) && !allows("read", path); });
+           std::ranges::any_of(hidden_,
+                               [&](const std::string& path) { return beneath(path) && !allows("read", path); });
   }
 
   bool tree_is_writable(const std::string& from, const std::string& to) {
@@ -264,9 +269,9 @@ class AgreementCase {
   }
 
   void add_call() {
-    const std::string name = pick({"read", "read", "list", "write", "write", "append", "create", "truncate", "chmod",
-                                   "fchmod", "utimes", "setxattr", "reopen", "mkdir", "mkdir", "rmdir", "unlink",
-                                   "mknod", "symlink", "link", "rename", "rename", "exchange"});
+    const std::string name = pick({"read",   "read",   "list",    "write",    "write",  "append", "create",  "truncate",
+                                   "chmod",  "fchmod", "utimes",  "setxattr", "reopen", "mkdir",  "mkdir",   "rmdir",
+                                   "unlink", "mknod",  "symlink", "link",     "rename", "rename", "exchange"});
     const auto is_one_of = [&](const Lines& names) { return std::ranges::count(names, name) > 0; };
     const bool is_move = is_one_of({"link", "rename", "exchange"});
     const bool makes_entry = is_one_of({"create", "mkdir", "mknod", "symlink"});

@@ -54,7 +54,8 @@ TEST_CASE("a git key that runs a program is refused by name in every config") {
 TEST_CASE("a descriptor of git's lock file does not reach the installed config") {
   const World world;
   world.prepare("git init -q");
-  const std::string attempt = R"(cp .git/config .git/config.lock; exec 3>>.git/config.lock; mv .git/config.lock .git/config
+  const std::string attempt =
+      R"(cp .git/config .git/config.lock; exec 3>>.git/config.lock; mv .git/config.lock .git/config
     echo '[core] pager = x' >&3; git config core.pager)";
   CHECK(world.inside(attempt).out == "");
   CHECK(world.outside(attempt).out == "x\n");
@@ -75,7 +76,9 @@ TEST_CASE("git worktrees can be added and used and removed") {
 TEST_CASE("git submodules can be added and updated and removed") {
   const World world;
   prepare_origin(world);
-  world.prepare("git init -q ../outside/top; cd ../outside/top; git submodule -q add ../origin lib/sub; git commit -qm top; git clone -q $PWD ../../ws");
+  world.prepare(
+      "git init -q ../outside/top; cd ../outside/top; git submodule -q add ../origin lib/sub; git commit -qm top; git "
+      "clone -q $PWD ../../ws");
   works_quietly(world, "git submodule update --init; test -L lib/sub/link");
   works_quietly(world, "git submodule update --init; git submodule add ../origin other; git commit -qm more");
   CHECK(world.outside("git status --porcelain; git -C other log --format=%s").out == "one\n");
@@ -86,7 +89,8 @@ TEST_CASE("git submodules can be added and updated and removed") {
 TEST_CASE("a submodule cannot be pointed at a git folder that a command controls") {
   const World world;
   prepare_origin(world);
-  world.prepare("git init -q; git submodule -q add ../outside/origin sub; git commit -qm top; git submodule -q deinit sub");
+  world.prepare(
+      "git init -q; git submodule -q add ../outside/origin sub; git commit -qm top; git submodule -q deinit sub");
   world.inside("git init -q own; echo 'gitdir: ../own/.git' >sub/.git; ln -s ../../own/.git .git/modules/next");
   CHECK_FALSE(world.exists("ws/sub/.git"));
   CHECK_FALSE(world.exists("ws/.git/modules/next"));
@@ -96,8 +100,11 @@ TEST_CASE("a submodule cannot be pointed at a git folder that a command controls
 TEST_CASE("a nested clone is reported and stays removable while the host's does not") {
   const World world;
   prepare_origin(world);
-  world.prepare("git init -q; cd ../outside/origin; mkdir .claude; echo {} | tee .claude/settings.json >.mcp.json; git add -A; git commit -qm two");
-  CHECK_THAT(world.inside("git clone -q ../outside/origin sub").err, has("the command made sub/.claude, sub/.git, sub/.mcp.json"));
+  world.prepare(
+      "git init -q; cd ../outside/origin; mkdir .claude; echo {} | tee .claude/settings.json >.mcp.json; git add -A; "
+      "git commit -qm two");
+  CHECK_THAT(world.inside("git clone -q ../outside/origin sub").err,
+             has("the command made sub/.claude, sub/.git, sub/.mcp.json"));
   works_quietly(world, "rm -rf sub");
   world.prepare("git clone -q ../outside/origin sub");
   CHECK(world.inside("rm -rf sub").status != 0);
@@ -122,7 +129,9 @@ TEST_CASE("a repository that a command links cannot run a program from git statu
 
 TEST_CASE("a checkout that would change a protected file says how to finish") {
   const World world;
-  world.prepare("git init -q -b main; echo 1 >.mcp.json; git add -A; git commit -qm one; git switch -qc next; echo 2 >.mcp.json; git commit -qam two");
+  world.prepare(
+      "git init -q -b main; echo 1 >.mcp.json; git add -A; git commit -qm one; git switch -qc next; echo 2 >.mcp.json; "
+      "git commit -qam two");
   const Outcome outcome = world.inside("git switch -q main");
   CHECK_THAT(outcome.err, has("outside the sandbox: git restore -- :/.mcp.json"));
   CHECK(world.read("ws/.mcp.json") == "2\n");
@@ -132,7 +141,9 @@ TEST_CASE("a checkout that would change a protected file says how to finish") {
 TEST_CASE("a tracked file that is hidden leaves git status clean") {
   const World world(GENERATE(from_range(test_users())));
   world.prepare("git init -q; echo secret >.env; touch -d yesterday .env; git add -A; git commit -qm one");
-  const Outcome outcome = world.inside("test -f .env && git status --porcelain && touch new && git add -A && git commit -qm two", {"--deny-read", ".env"});
+  const Outcome outcome =
+      world.inside("test -f .env && git status --porcelain && touch new && git add -A && git commit -qm two",
+                   {"--deny-read", ".env"});
   CHECK(outcome.status == 0);
   CHECK(outcome.out == "");
   CHECK(world.outside("git status --porcelain; git show :.env").out == "secret\n");

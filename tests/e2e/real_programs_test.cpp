@@ -56,7 +56,7 @@ TEST_CASE("the MCP filesystem server writes inside the workspace and nowhere els
   for (const std::filesystem::path& package : std::filesystem::directory_iterator(modules)) {
     if (package.filename() == "@openai" || package.filename() == "@anthropic-ai") continue;  // The agents are large.
     std::filesystem::copy(package, world.path("bin/node_modules") / package.filename(),
-                        std::filesystem::copy_options::recursive | std::filesystem::copy_options::copy_symlinks);
+                          std::filesystem::copy_options::recursive | std::filesystem::copy_options::copy_symlinks);
   }
   world.write("bin/client.py", kMcpClient);
   const std::string server =

@@ -19,11 +19,12 @@ TEST_CASE("a command can make entries in /tmp and later ones can change them") {
 
 TEST_CASE("other entries in /tmp stay read-only") {
   const World world(GENERATE(from_range(test_users())));
-  const std::string attempt = GENERATE("echo 2 >/tmp/theirs", "rm -f /tmp/theirs", "mv /tmp/theirs /tmp/mine", "ln /tmp/theirs /tmp/mine",
-                                       "touch /tmp/mine; mv /tmp/mine /tmp/theirs", "touch /tmp/folder/x", "chmod 0 /tmp/theirs",
-                                       "mkdir /tmp/tmux-1000", "mkdir /tmp/claude-0");
-  const Outcome outcome = world.with_own_tmp(cat("echo 1 >/tmp/theirs; mkdir /tmp/folder; policyc run -c ", shell_word(attempt),
-                                                 " || cat /tmp/theirs; ", attempt));
+  const std::string attempt =
+      GENERATE("echo 2 >/tmp/theirs", "rm -f /tmp/theirs", "mv /tmp/theirs /tmp/mine", "ln /tmp/theirs /tmp/mine",
+               "touch /tmp/mine; mv /tmp/mine /tmp/theirs", "touch /tmp/folder/x", "chmod 0 /tmp/theirs",
+               "mkdir /tmp/tmux-1000", "mkdir /tmp/claude-0");
+  const Outcome outcome = world.with_own_tmp(cat("echo 1 >/tmp/theirs; mkdir /tmp/folder; policyc run -c ",
+                                                 shell_word(attempt), " || cat /tmp/theirs; ", attempt));
   CHECK(outcome.out == "1\n");
   CHECK_THAT(outcome.err, has("policyc: denied write to /tmp/"));
   CHECK(outcome.status == 0);

@@ -33,7 +33,10 @@ std::string build_path(std::string_view relative) { return join_path(POLICYC_BIN
 std::string shared_path(std::string_view relative) { return join_path(source_path("../shared"), relative); }
 
 // Not in /tmp, where the sandbox has rules of its own.
-Scratch::Scratch() : root_(std::filesystem::canonical(access("/var/tmp", W_OK) == 0 ? "/var/tmp" : std::filesystem::temp_directory_path()) / "pct.XXXXXX") {
+Scratch::Scratch()
+    : root_(std::filesystem::canonical(access("/var/tmp", W_OK) == 0 ? "/var/tmp"
+                                                                     : std::filesystem::temp_directory_path()) /
+            "pct.XXXXXX") {
   if (mkdtemp(root_.data()) == nullptr) fail_to("make a scratch folder");
 }
 
