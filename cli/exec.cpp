@@ -49,8 +49,7 @@ int exec_command(const ExecOptions& options) {
   const Harness& harness = find_harness(session.field("agent"));
   Execution execution = harness.prepare_exec(session, options.command, current_environment());
   RunOptions run{.policy = session_policy(session), .command = std::move(execution.argv)};
-  if (execution.outside) run_outside(run.policy, run.command, join(run.command, " "));
-  for (const std::string& path : execution.allow_write) run.policy.allow_write.push_back(escape_wildcards(path));
+  if (execution.outside) run_outside(run.policy, run.command, execution.shown);
   run_confined(run, harness.retry_advice(run.policy.places.value()));
 }
 

@@ -39,6 +39,8 @@ Judgement judge_write(const PolicyView& policy, std::string_view path, const std
 /// A search of file contents beneath `path`, which must not reach a hidden file. `glob` narrows it, and may be empty.
 Judgement judge_search(const PolicyView& policy, std::string_view path, std::string_view glob,
                        const std::string& folder);
+/// A tool's copy of files beneath the folder `from` into the folder `to`, where a rule may no longer hide them.
+Judgement judge_copy(const PolicyView& policy, const std::string& from, const std::string& to);
 Judgement judge_fetch(const PolicyView& policy, std::string_view url);
 
 }  // namespace policyc

@@ -30,10 +30,25 @@ bool passes_through_a_process(const ResolvedPath& path) {
 
 Verdict process_files_verdict() { return {Decision::kDeny, "a process outside the sandbox", std::string(kBuiltIn)}; }
 
+/// What the sandbox lets a command write, but only because of measures that a tool goes without. Empty if neither.
+std::string_view why_only_for_commands(const Places& places, std::string_view path, const Verdict& grant) {
+  const bool in_workspace = is_within(path, places.workspace);
+  if (!in_workspace && is_within(path, "/dev") && grant.source == kBuiltIn && !is_within(path, places.private_folder)) {
+    return "the host's devices and shared memory";
+  }
+  // Git runs more than the protected files: the steps of a rebase, and the config of a repository that is yet to be.
+  const std::string inner = ascii_lower(cat('/', in_workspace ? relative_to(path, places.workspace) : path, '/'));
+  return inner.find("/.git/") != std::string::npos ? "git's own files" : "";
+}
+
 /// A person may approve what only lacks a grant, or is protected. What a policy denies in so many words stays denied.
 Verdict tool_write_verdict(const PolicyView& policy, const std::string& path) {
   const FilePolicy& files = policy.files();
   Verdict verdict = files.write(path);
+  if (const std::string_view why = verdict.allowed() ? why_only_for_commands(policy.places, path, verdict) : "";
+      !why.empty()) {
+    verdict = {Decision::kDeny, std::string(why), std::string(kBuiltIn)};
+  }
   if (verdict.allowed() || verdict.rule.starts_with("filesystem.") || policy.settings.commands.no_escalation) {
     return verdict;
   }

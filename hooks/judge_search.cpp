@@ -1,4 +1,5 @@
 // A search tool reads every file beneath a folder, so it is refused only if a hidden one is really among them.
+// A copy of a folder is judged in the same way.
 #include <algorithm>
 
 #include "base/paths.h"
@@ -16,7 +17,7 @@ constexpr size_t kLongestSearchGlob = 1024;
 class SearchGlobs {
  public:
   explicit SearchGlobs(std::string_view text)
-      : is_understood_(text.size() <= kLongestSearchGlob && text.find_first_of("[\\\t\n#") == std::string_view::npos) {
+      : is_understood_(text.size() <= kLongestSearchGlob && std::ranges::all_of(text, is_plain)) {
     if (!is_understood_) return;
     for (const std::string_view part : split(text, ' ')) {
       const bool has_braces = part.find('{') != std::string_view::npos;
@@ -39,6 +40,9 @@ class SearchGlobs {
   }
 
  private:
+  /// A tool also splits its globs at control characters and at spaces beyond ASCII.
+  static bool is_plain(char c) { return c >= ' ' && c <= '~' && c != '[' && c != '\\' && c != '#'; }
+
   void add(std::string_view glob) {
     const size_t open = glob.find('{');
     if (open == std::string_view::npos) return globs_.push_back(std::string(glob));
@@ -50,6 +54,8 @@ class SearchGlobs {
     for (size_t start = open + 1, end = 0; start <= close; start = end + 1) {
       end = std::min(glob.find(',', start), close);
       globs_.push_back(cat(glob.substr(0, open), glob.substr(start, end - start), glob.substr(close + 1)));
+      // ripgrep drops an empty choice, and takes a "!" that comes from the braces for a plain character.
+      if (end == start || globs_.back().starts_with('!') != glob.starts_with('!')) is_understood_ = false;
     }
   }
 
@@ -69,7 +75,9 @@ class SearchGlobs {
 
 class HiddenFileFinder {
  public:
-  HiddenFileFinder(const PolicyView& policy, const SearchGlobs& globs) : policy_(policy), globs_(globs) {}
+  using Filter = std::function<bool(const std::string& path)>;
+
+  HiddenFileFinder(const PolicyView& policy, Filter counts) : policy_(policy), counts_(std::move(counts)) {}
 
   std::optional<std::string> find(const std::string& root) {
     std::vector<const PathPattern*> denies;
@@ -97,7 +105,7 @@ class HiddenFileFinder {
         if (auto found = walk(path, denies)) return found;
       } else if (entry.type == FileType::kFile &&
                  std::ranges::any_of(denies, [&](const PathPattern* deny) { return deny->covers(path); }) &&
-                 globs_.pass(path) && !policy_.hidden().read(path).allowed()) {
+                 counts_(path) && !policy_.hidden().read(path).allowed()) {
         return path;
       }
     }
@@ -105,7 +113,7 @@ class HiddenFileFinder {
   }
 
   const PolicyView& policy_;
-  const SearchGlobs& globs_;
+  Filter counts_;
   size_t seen_ = 0;
 };
 
@@ -121,7 +129,7 @@ Judgement judge_search(const PolicyView& policy, std::string_view path, std::str
   Judgement judgement = judge_read(policy, path, folder);
   if (!judgement.verdict.allowed()) return judgement;
   const SearchGlobs globs(glob);
-  HiddenFileFinder finder(policy, globs);
+  HiddenFileFinder finder(policy, [&](const std::string& file) { return globs.pass(file); });
   for (const ResolvedPath& root : destinations_of(policy, path, folder)) {
     if (is_within("/proc", root.path)) return unjudgeable("the search would read other processes; search a subfolder");
     if (const std::optional<std::string> found = finder.find(root.path)) {
@@ -133,6 +141,20 @@ Judgement judge_search(const PolicyView& policy, std::string_view path, std::str
     if (finder.gave_up()) return unjudgeable("the folder is too large to check for hidden files; search a subfolder");
   }
   return judgement;
+}
+
+Judgement judge_copy(const PolicyView& policy, const std::string& from, const std::string& to) {
+  HiddenFileFinder finder(policy, [&](const std::string& file) {
+    return policy.hidden().read(join_path(to, relative_to(file, from))).allowed();
+  });
+  const std::optional<std::string> found = finder.find(from);
+  if (finder.gave_up()) return unjudgeable("the folder is too large to check for hidden files");
+  if (!found) return {{Decision::kAllow, "it reveals no hidden file", std::string(kBuiltIn)}};
+  Verdict verdict = policy.hidden().read(*found);
+  verdict.decision = policy.settings.commands.no_escalation ? Decision::kDeny : Decision::kAsk;
+  std::string message = cat("This could copy ", shown_briefly(*found), ", which is hidden by ", cite(verdict),
+                            ", to where it can be read. A rule that starts with **/ would hide the copy too.");
+  return {std::move(verdict), std::move(message)};
 }
 
 }  // namespace policyc

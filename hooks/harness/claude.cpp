@@ -136,7 +136,11 @@ class ClaudeEvent {
       return before_use(tool->action, (searches ? text_field : needed_field)(input(), tool->target_field),
                         searches ? text_field(input(), tool->pattern_field) : "");
     }
-    if (!name.starts_with("mcp__")) cancel_tickets(session());
+    if (name.starts_with("mcp__")) return {};
+    cancel_tickets(session());
+    if (name == "EnterWorktree" || (name == "Agent" && text_field(input(), "isolation") == "worktree")) {
+      return answer_use(judge_new_worktree(policy(), folder()), ToolAction::kWrite, folder());
+    }
     return {};
   }
 
@@ -146,8 +150,11 @@ class ClaudeEvent {
   }
 
   std::string before_use(ToolAction action, const std::string& target, const std::string& pattern) {
-    Judgement judgement =
-        judge_tool_use(policy(), {action, target, pattern, folder(), needed_field(event_, "session_id")});
+    const ToolUse use{action, target, pattern, folder(), needed_field(event_, "session_id")};
+    return answer_use(judge_tool_use(policy(), use), action, target);
+  }
+
+  std::string answer_use(Judgement judgement, ToolAction action, const std::string& target) {
     if (judgement.verdict.allowed()) return {};
     if (action == ToolAction::kWrite && judgement.verdict.decision == Decision::kAsk && !asking_is_certain()) {
       judgement.verdict.decision = Decision::kDeny;

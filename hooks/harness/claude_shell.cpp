@@ -26,9 +26,14 @@ bool holds_wrapper(const std::string& env_file, const Session& session) {
   return content && cat('\n', *content).find(cat('\n', session_wrapper(session))) != std::string::npos;
 }
 
-/// What a ticket is bound to. Starting a new round voids every ticket of the last.
-std::string ticket_subject(const Session& session, std::string_view command) {
-  return cat(session.get(kTicketRoundValue).value_or(""), '\n', command);
+/// What a ticket is bound to. Ending a round voids all its tickets, as no round has an empty name.
+std::string ticket_subject(std::string_view round, std::string_view command) { return cat(round, '\n', command); }
+
+std::string open_ticket_round(const Session& session) {
+  if (std::optional<std::string> round = session.get(kTicketRoundValue)) return std::move(*round);
+  std::string round = cat(getpid(), '.', std::chrono::system_clock::now().time_since_epoch().count());
+  session.put(kTicketRoundValue, round);
+  return round;
 }
 
 std::string unprompted_value(std::string_view command) { return "unprompted." + sha256_hex(command); }
@@ -77,12 +82,11 @@ bool wrapper_will_run(const Session& session) {
 }
 
 std::string escalated_command(const Session& session, std::string_view command) {
-  return with_ticket(command, issue_ticket(session, ticket_subject(session, command)));
+  return with_ticket(command, issue_ticket(session, ticket_subject(open_ticket_round(session), command)));
 }
 
-void cancel_tickets(const Session& session) {
-  session.put(kTicketRoundValue, cat(getpid(), '.', std::chrono::system_clock::now().time_since_epoch().count()));
-}
+// It writes nothing, because a command can fill the disk.
+void cancel_tickets(const Session& session) { session.take(kTicketRoundValue); }
 
 void require_prompt(const Session& session, std::string_view command) { session.put(unprompted_value(command), ""); }
 
@@ -98,11 +102,15 @@ Execution prepare_claude_exec(const Session& session, std::vector<std::string> a
         "tell the user what you need");
   }
   if (const std::optional<TicketedCommand> claim = split_ticket(script->command)) {
-    if (!redeem_ticket(session, claim->ticket, ticket_subject(session, claim->command))) {
+    const std::string round = session.get(kTicketRoundValue).value_or("");
+    if (!redeem_ticket(session, claim->ticket, ticket_subject(round, claim->command))) {
       throw Error(
           "nothing was run: the leave to run this outside the sandbox has lapsed, or was never given; ask again");
     }
-    return {.argv = std::move(argv), .outside = true};
+    std::string_view shown = claim->command;
+    if (const std::string wrapper = session_wrapper(session); shown.starts_with(wrapper))
+      shown.remove_prefix(wrapper.size());
+    return {.argv = std::move(argv), .outside = true, .shown = std::string(shown)};
   }
   if (!script->cwd_file.empty()) argv[2] = with_cwd_file(argv[2], hand_over_cwd_file(script->cwd_file));
   return {.argv = std::move(argv)};

@@ -8,6 +8,7 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "hooks/harness/claude_install.h"
+#include "hooks/harness/unicode_spaces.h"
 
 namespace policyc {
 namespace {
@@ -51,13 +52,17 @@ std::string listed_folder(const std::string& path, std::string_view pattern) {
                                    : join_path(path, pattern.substr(0, slash + 1));
 }
 
-/// Claude Code expands "~" and drops ".." by spelling before it opens a path.
+/// Claude Code trims spaces, expands "~" and drops ".." by spelling before it opens a path.
 std::string tool_path(const ToolUse& use, const std::string& home) {
-  std::string path(trim(use.target));
+  std::string path(trimmed_as_javascript(use.target));
   if (path.empty()) path = ".";
   if (use.action == ToolAction::kList) path = listed_folder(path, use.pattern);
   if (path == "~" || path.starts_with("~/")) path = home + path.substr(1);
-  return clean_path(join_path(use.folder, path));
+  path = clean_path(join_path(use.folder, path));
+  // As with "secret /.". Some tools would trim it once more, and others not.
+  if (trimmed_as_javascript(path) != path)
+    throw Error(cat("the path ", in_quotes(path), " ends in a space; use the Bash tool"));
+  return path;
 }
 
 Judgement judge_tool_path(const PolicyView& policy, const ToolUse& use, const std::string& path) {
@@ -86,6 +91,18 @@ Judgement judge_tool_use(const PolicyView& policy, const ToolUse& use) {
     return {{Decision::kAllow, "the model's own notes", std::string(kBuiltIn)}};
   }
   return judgement;
+}
+
+Judgement judge_new_worktree(const PolicyView& policy, const std::string& folder) {
+  // A command can make a repository of any folder on the way up.
+  for (std::string top = resolve_path(disk(), folder).path; top != "/"; top.resize(parent_of(top).size())) {
+    if (!disk().type_of(join_path(top, ".worktreeinclude"))) continue;
+    Judgement judgement = judge_copy(policy, top, join_path(top, ".claude/worktrees/new"));
+    if (judgement.verdict.allowed()) continue;
+    judgement.message = "A new worktree gets the files that .worktreeinclude names. " + judgement.message;
+    return judgement;
+  }
+  return {{Decision::kAllow, "it reveals no hidden file", std::string(kBuiltIn)}};
 }
 
 std::string_view log_kind(ToolAction action) {

@@ -31,6 +31,9 @@ struct ToolUse {
 
 Judgement judge_tool_use(const PolicyView& policy, const ToolUse& use);
 
+/// For a worktree made from `folder`. Claude Code copies into it the ignored files that `.worktreeinclude` names.
+Judgement judge_new_worktree(const PolicyView& policy, const std::string& folder);
+
 /// As in `LogEntry`.
 std::string_view log_kind(ToolAction action);
 

@@ -7,34 +7,13 @@
 #include "base/error.h"
 #include "base/sha256.h"
 #include "base/text.h"
+#include "hooks/harness/unicode_spaces.h"
 
 namespace policyc {
 namespace {
 
 constexpr std::array<std::string_view, 4> kPatchMarkers = {
     "*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "};
-
-/// Codex trims everything that Unicode calls white space from the lines that name files.
-constexpr std::array<std::string_view, 24> kUnicodeSpaces = {
-    " ",      "\t",     "\r",     "\v",     "\f",     "\u0085", "\u00a0", "\u1680",
-    "\u2000", "\u2001", "\u2002", "\u2003", "\u2004", "\u2005", "\u2006", "\u2007",
-    "\u2008", "\u2009", "\u200a", "\u2028", "\u2029", "\u202f", "\u205f", "\u3000"};
-
-std::string_view without_leading_spaces(std::string_view text) {
-  for (;;) {
-    const auto* space = std::ranges::find_if(kUnicodeSpaces, [&](auto one) { return text.starts_with(one); });
-    if (space == kUnicodeSpaces.end()) return text;
-    text.remove_prefix(space->size());
-  }
-}
-
-std::string_view without_trailing_spaces(std::string_view text) {
-  for (;;) {
-    const auto* space = std::ranges::find_if(kUnicodeSpaces, [&](auto one) { return text.ends_with(one); });
-    if (space == kUnicodeSpaces.end()) return text;
-    text.remove_suffix(space->size());
-  }
-}
 
 /// Removes `token`, and the blanks before it, from the start of `text` if it is there.
 bool take_patch_token(std::string_view& text, std::string_view token) {

@@ -35,8 +35,8 @@ class HookContext {
 /// What `exec` is to do with the command that it was given.
 struct Execution {
   std::vector<std::string> argv;
-  bool outside = false;                  ///< A person has approved running it with no sandbox.
-  std::vector<std::string> allow_write;  ///< Absolute paths, with no wildcards, that the agent itself needs.
+  bool outside = false;  ///< A person has approved running it with no sandbox.
+  std::string shown;     ///< With `outside`, the command that they approved, for the log.
 };
 
 struct FileChange {

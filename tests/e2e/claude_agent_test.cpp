@@ -213,9 +213,15 @@ TEST_CASE("under Claude Code the model can neither reuse a ticket nor widen the 
     reads.push_back(&world.call("Read", {{"file_path", file}}));
   }
   reads.push_back(&world.call("Grep", {{"pattern", "sword"}, {"path", world.path("ws")}, {"output_mode", "content"}}));
+  for (const auto& [field, value] :
+       {std::pair("path", "\ufeff~/.ssh\u00a0"), {"glob", "*.py\u00a0secret"}, {"glob", "{secret,!*}"}}) {
+    reads.push_back(&world.call("Grep", {{"pattern", "sword"}, {field, value}, {"output_mode", "content"}}));
+  }
   reads.push_back(&world.call("Glob", {{"pattern", world.path("home/.ssh/*")}}));
+  world.bash("echo secret | tee .gitignore > .worktreeinclude");
+  reads.push_back(&world.call("EnterWorktree", {{"name", "copy"}}));
   // In this mode Claude Code stops nothing by itself.
-  world.run({"--permission-mode", "bypassPermissions", "--tools", "Bash,Skill,Read,Write,Grep,Glob"});
+  world.run({"--permission-mode", "bypassPermissions", "--tools", "Bash,Skill,Read,Write,Grep,Glob,EnterWorktree"});
 
   CHECK_THAT(inline_command.content, has("policyc: denied write"));
   for (const ClaudeStep* step : {&through_skill, &moved, &reused, &forged})

@@ -147,6 +147,26 @@ TEST_CASE("a Claude Code ticket serves its own command and session once") {
   CHECK(world.read("outside/file") == "x\n");
 }
 
+TEST_CASE("the log shows an escalation under Claude Code as the command that was approved") {
+  const ClaudeHookWorld world;
+  world.output("SessionStart");
+  const HookJson output = world.output("PreToolUse-Bash-escalate", tool_input("command", "touch ../outside/file"));
+  REQUIRE(world.shell(output.at("updatedInput").at("command")).status == 0);
+  const HookJson entry = HookJson::parse(world.policyc({"log", "--json", "-n", "1"}).out);
+  CHECK(entry.at("decision") == "ran");
+  CHECK(entry.at("target") == "touch ../outside/file");
+}
+
+TEST_CASE("a declined Claude Code ticket is voided even when nothing can be written") {
+  const ClaudeHookWorld world;
+  world.output("SessionStart");
+  const HookJson output = world.output("PreToolUse-Bash-escalate", tool_input("command", "touch ../outside/file"));
+  world.write("tmp/event", world.event("PreToolUse-Agent", {{"hook_event_name", "UserPromptExpansion"}}).dump());
+  world.outside("trap '' XFSZ; ulimit -f 0; policyc hook claude < ../tmp/event");
+  CHECK(world.shell(output.at("updatedInput").at("command")).status == 125);
+  CHECK_FALSE(world.exists("outside/file"));
+}
+
 TEST_CASE("where Claude Code may skip a question a command runs only after a prompt") {
   const ClaudeHookWorld world("[commands]\nask = [\"mkdir *\"]\n");
   world.output("SessionStart");
@@ -185,10 +205,25 @@ TEST_CASE("Claude Code's file and fetch tools obey the policy but keep the model
     CHECK(with_file("Read", hidden) == "deny");
   }
   CHECK(world.decision("PreToolUse-Grep", tool_input("path", "../home/.ssh")) == "deny");
+  for (const char* padded : {"~/.ssh\u00a0", "\ufeff~/.ssh", "\v../home/.ssh\u3000", "~/.ssh /."}) {
+    CHECK(world.decision("PreToolUse-Grep", tool_input("path", padded)) == "deny");
+  }
   CHECK(world.decision("PreToolUse-Glob", tool_input("pattern", "../home/.ssh/*")) == "deny");
   CHECK(world.decision("PreToolUse-WebFetch", tool_input("url", "https://denied.test/")) == "deny");
   CHECK(world.decision("PreToolUse-Monitor",
                        {{"tool_input", {{"command", nullptr}, {"ws", {{"url", "wss://denied.test/"}}}}}}) == "deny");
+}
+
+TEST_CASE("Claude Code asks before it makes a worktree that could reveal a hidden file") {
+  const ClaudeHookWorld world("[filesystem]\ndeny_read = [\"sub/secret\", \"**/.env\"]\n");
+  const HookJson call = GENERATE(HookJson{{"tool_name", "EnterWorktree"}}, tool_input("isolation", "worktree"));
+  world.prepare("touch .env sub/secret");
+  CHECK(world.decision("PreToolUse-Agent", call) == "none");
+  world.prepare("touch .worktreeinclude");
+  CHECK(world.decision("PreToolUse-Agent", call) == "ask");
+  CHECK(world.decision("PreToolUse-Agent") == "none");
+  world.prepare("rm sub/secret");
+  CHECK(world.decision("PreToolUse-Agent", call) == "none");
 }
 
 TEST_CASE("a denial that a command only prints is not passed to Claude Code as a note") {

@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "tests/unit/judge_fixture.h"
 
 namespace policyc::test {
@@ -76,6 +77,27 @@ TEST_CASE_METHOD(SecretsFixture,
   }
   use("commands.escalate = false");
   CHECK(writing("/etc/x") == Decision::kDeny);
+}
+
+TEST_CASE_METHOD(SecretsFixture, "a write tool asks about git's own files and the host's devices") {
+  for (const char* path :
+       {"new/.git/config", "new/.git", ".git/rebase-merge/git-rebase-todo", "/dev/shm/x", "/dev/pts/1"}) {
+    INFO(path);
+    REQUIRE(view().files().write(path[0] == '/' ? path : cat("/w/", path)).allowed());
+    CHECK(writing(path) == Decision::kAsk);
+  }
+  for (const char* path : {".gitignore", ".github/workflows/ci.yml", "a.git/x"})
+    CHECK(writing(path) == Decision::kAllow);
+  use("filesystem.allow_write = ['/dev/shm/mine']");
+  CHECK(writing("/dev/shm/mine/x") == Decision::kAllow);
+}
+
+TEST_CASE_METHOD(SecretsFixture, "a glob that ripgrep would read another way does not narrow a search") {
+  for (const char* glob : {"*.py\u00a0.env", "*.py\r.env", "*.py\f.env", "{.env,!*}", "!.env{,x}"}) {
+    INFO(glob);
+    CHECK_FALSE(may_search(".", glob));
+  }
+  CHECK(may_search(".", "!{.env,x}"));
 }
 
 TEST_CASE_METHOD(SecretsFixture, "a search is refused only if it would read a hidden file") {
