@@ -20,7 +20,7 @@ constexpr SyscallGroup kSyscallGroups[] = {
     {Treatment::kAllow, "", "open openat ioctl clone unshare kill seccomp socket socketpair sendto sendmsg sendmmsg"},
     // The network namespace has no route out.
     {Treatment::kAllow, "",
-     "listen accept accept4 recvfrom recvmsg recvmmsg shutdown getsockname getpeername getsockopt setsockopt"},
+     "accept accept4 recvfrom recvmsg recvmmsg shutdown getsockname getpeername getsockopt setsockopt"},
     // Memory.
     {Treatment::kAllow, "",
      "brk mmap munmap mremap mprotect mseal msync mincore madvise remap_file_pages mlock mlock2 munlock mlockall "
@@ -66,6 +66,7 @@ constexpr SyscallGroup kSyscallGroups[] = {
      "renameat2 truncate chmod fchmod fchmodat fchmodat2 chown lchown fchown fchownat utime utimes futimesat "
      "utimensat setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr umask"},
     {Treatment::kSupervise, "socket addresses are checked against the policy", "connect bind"},
+    {Treatment::kSupervise, "a server is offered to the workspace's other commands", "listen"},
 
     {Treatment::kRefuse, "the sandbox's namespaces cannot be changed", "setns sethostname setdomainname"},
     {Treatment::kRefuse, "the sandbox's mounts cannot be changed",

@@ -16,6 +16,8 @@ enum class Topic : uint8_t {
 
   kSignal,        ///< To the supervisor: pass `number` on to the command.
   kProxySockets,  ///< `files` are the proxy's.
+  kOpenDoor,      ///< `files` are one to close when it is done, and the door's socket.
+  kPublish,       ///< A server listens on the listed port `number`. `files` has one to close when it is published.
   kDenial,        ///< `text` is a packed denial.
   kStopped,       ///< The command was stopped by the signal `number`.
   kNotice,        ///< `text` is for the person.

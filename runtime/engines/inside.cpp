@@ -1,5 +1,6 @@
 #include "runtime/engines/inside.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -63,6 +64,27 @@ Spawned start_command(const Job& job, const Inheritance& inherited, uint16_t pro
   grant_inherited_files(domain, inherited.files, guard);
   return spawn_confined(job.argv, command_environment(job, proxy_port), inherited.signals,
                         {command_capabilities(inherited.ids.keeps_root_powers()), domain, job.plan.seccomp.program()});
+}
+
+/// Sends `message`, and waits until the launcher has acted on it.
+void ask_launcher(const Channel& launcher, Message message) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) < 0) return;
+  const UniqueFd done(ends[0]);
+  message.files.emplace(message.files.begin(), ends[1]);
+  launcher.send(message);
+  message.files.clear();
+  for (char byte = 0; read(done.get(), &byte, 1) < 0 && errno == EINTR;) {
+  }
+}
+
+ServerRequests server_requests(const Channel& launcher) {
+  const auto open_door = [&launcher](UniqueFd door) {
+    Message message{Topic::kOpenDoor};
+    if (door) message.files.push_back(std::move(door));
+    ask_launcher(launcher, std::move(message));
+  };
+  return {open_door, [&launcher](uint16_t port) { ask_launcher(launcher, {Topic::kPublish, port}); }};
 }
 
 /// A signal to the whole process group has reached the command already, and this process too.
@@ -166,7 +188,7 @@ void end_all_commands() {
   release_inherited_files(inherited.files);
   raise_descriptor_limit();
 
-  Supervisor supervisor(guard, network.proxy_port, network.cookie);
+  Supervisor supervisor(guard, network.proxy_port, network.cookie, server_requests(launcher));
   const int status = watch_over(command, supervisor, launcher);
   see_off_background_jobs(launcher);
   end_all_commands();

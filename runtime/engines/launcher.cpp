@@ -8,10 +8,13 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "compiler/sources/socket_rules.h"
 #include "runtime/engines/host_probe.h"
 #include "runtime/engines/inside.h"
 #include "runtime/engines/signals.h"
+#include "runtime/proxy/door.h"
 #include "runtime/proxy/proxy.h"
+#include "runtime/sandbox/network.h"
 
 namespace policyc {
 namespace {
@@ -65,6 +68,7 @@ class Launcher {
     // A supervisor that has given the status has ended all the others, and is only dismantling its namespaces.
     if (!status_ || !orphans_are_reaped()) waitpid(supervisor_, nullptr, 0);
     supervisor_ = -1;
+    door_.reset();
     proxy_.reset();
     if (failure_) refuse_to_run(*failure_);
     if (!status_) throw Error("the supervisor died, so the command was ended");
@@ -87,10 +91,7 @@ class Launcher {
         asked_to_stop_ = asked_to_stop_ || number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
         if (number != 0 && number != SIGCHLD) channel.send({Topic::kSignal, number});
       }
-      if (on_connection.revents != 0 || on_query.revents != 0) {
-        // Most commands never use the network, so the proxy starts with the first packet.
-        proxy_.emplace(job_.policy.network, std::move(sockets_), [this](const Denial& denial) { report_.add(denial); });
-      }
+      if (on_connection.revents != 0 || on_query.revents != 0) proxy();
       if (on_message.revents != 0) {
         std::optional<Message> message = channel.receive();
         if (!message) return;
@@ -99,11 +100,43 @@ class Launcher {
     }
   }
 
+  /// Most commands never use the network, so the proxy starts when it is first needed.
+  Proxy& proxy() {
+    if (!proxy_) {
+      const Doors* known = &doors();
+      proxy_.emplace(
+          job_.policy.network, std::move(sockets_), [this](const Denial& denial) { report_.add(denial); }, known);
+    }
+    return *proxy_;
+  }
+
+  /// A door is named for its network, whose cookie the kernel never gives out twice.
+  const Doors& doors() {
+    if (!doors_) doors_ = {door_folder(job_.policy.places), cat(network_cookie(sockets_.stream.get()))};
+    return *doors_;
+  }
+
+  void open_door(const std::vector<UniqueFd>& files) {
+    try {
+      if (files.size() != 2) throw Error("too many open files");
+      door_.emplace(doors(), files[1]);
+    } catch (const Error& error) {
+      tell(cat("only this command can reach its servers: ", error.what()));
+    }
+  }
+
   void take(Message& message, const Terminal& terminal) {
     switch (message.topic) {
       case Topic::kProxySockets:
         if (message.files.size() != 2) throw Error("cannot receive the proxy's sockets: too many open files");
         sockets_ = {std::move(message.files[0]), std::move(message.files[1])};
+        break;
+      case Topic::kOpenDoor:
+        open_door(message.files);
+        break;
+      case Topic::kPublish:
+        proxy().publish(static_cast<uint16_t>(message.number),
+                        message.files.empty() ? UniqueFd() : std::move(message.files[0]));
         break;
       case Topic::kDenial:
         report_.add(unpack_denial(message.text));
@@ -128,6 +161,8 @@ class Launcher {
   pid_t supervisor_ = -1;
   bool asked_to_stop_ = false;
   ProxySockets sockets_;
+  std::optional<Doors> doors_;
+  std::optional<OwnDoor> door_;
   std::optional<Proxy> proxy_;
   std::optional<int> status_;
   std::optional<std::string> failure_;

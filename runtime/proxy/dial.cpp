@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "runtime/proxy/local_servers.h"
 #include "runtime/proxy/lookup.h"
 
 namespace policyc::proxy {
@@ -113,6 +114,15 @@ Task<std::optional<Failure>> connect_to_any(Socket& server, const Route& route) 
   co_return std::nullopt;
 }
 
+Task<std::optional<Failure>> dial_outside(Session& session, Route& route) {
+  if (route.inside_only) co_return connection_failure(route.target, ECONNREFUSED);
+  std::optional<Failure> failure = session.gate.admit(route);
+  if (!failure && route.addresses.empty()) failure = co_await resolve(session.client.socket.get_executor(), route);
+  if (!failure) failure = session.gate.screen_addresses(route);
+  if (!failure) failure = co_await connect_to_any(session.server.socket, route);
+  co_return failure;
+}
+
 }  // namespace
 
 Task<std::optional<Failure>> dial(Session& session, Route& route) {
@@ -122,10 +132,8 @@ Task<std::optional<Failure>> dial(Session& session, Route& route) {
   session.server.inbox.clear();
   std::optional<Failure> failure;
   try {
-    failure = session.gate.admit(route);
-    if (!failure && route.addresses.empty()) failure = co_await resolve(session.client.socket.get_executor(), route);
-    if (!failure) failure = session.gate.screen_addresses(route);
-    if (!failure) failure = co_await connect_to_any(session.server.socket, route);
+    const bool is_local = co_await reach_workspace_server(session.doors, route.target, session.server.socket);
+    if (!is_local) failure = co_await dial_outside(session, route);
   } catch (const Error& error) {
     failure = Failure{SocksReply::kFailure, cat("policyc: ", error.what(), '\n')};
   }

@@ -20,6 +20,7 @@ struct Route {
   Endpoint target;
   std::vector<Address> addresses;  ///< Empty until they are known.
   std::vector<Host> aliases;       ///< Other allowed names that the client may have meant.
+  bool inside_only = false;        ///< Only a server of this workspace will do, and the lack of one is no denial.
 };
 
 /// Why a client does not get there.

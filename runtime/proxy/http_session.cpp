@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "runtime/proxy/http_message.h"
 #include "runtime/proxy/http_reply.h"
+#include "runtime/proxy/local_servers.h"
 
 namespace policyc::proxy {
 namespace {
@@ -114,7 +115,9 @@ class HttpConversation {
     const std::string_view host = request.host().value_or(url->authority);
     Route route = session_.gate.route_to(*target);
 
-    std::optional<Failure> failure = session_.gate.admit(route);
+    // A loopback port may be a command's own, which only dialling shows.
+    std::optional<Failure> failure;
+    if (loopback_addresses(route.target.host).empty()) failure = session_.gate.admit(route);
     if (!failure && Endpoint::parse(host, target->port) != target) {
       failure = session_.gate.refuse_other_host(*target, host);
     }

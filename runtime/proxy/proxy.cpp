@@ -14,6 +14,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "runtime/proxy/datagram.h"
+#include "runtime/proxy/local_servers.h"
 
 namespace policyc {
 namespace proxy {
@@ -45,8 +46,12 @@ bool has_poll_event(int fd, short event) {
 /// Accepts clients, answers name queries, and ends sessions that overstay.
 class Service {
  public:
-  Service(const NetworkPolicy& policy, ProxySockets sockets, DenialSink report)
-      : gate_(policy, std::move(report)), listener_(io_, sockets.stream.release()), names_(io_) {
+  Service(const NetworkPolicy& policy, ProxySockets sockets, DenialSink report, Doors doors)
+      : gate_(policy, std::move(report)),
+        doors_(std::move(doors)),
+        listener_(io_, sockets.stream.release()),
+        names_(io_),
+        publisher_(io_.get_executor(), doors_, std::bind_front(&Service::join_visitor, this)) {
     listener_.non_blocking(true);
     if (sockets.dns) names_.assign(sockets.dns.release());
   }
@@ -70,6 +75,11 @@ class Service {
     asio::post(io_, [this] { keep_running(drain()); });
   }
 
+  /// For another thread to call.
+  void publish(uint16_t port, UniqueFd done) {
+    asio::post(io_, [this, port, closed_after = std::move(done)] { publisher_.publish(port); });
+  }
+
  private:
   void keep_running(Task<> task) {
     asio::co_spawn(io_, std::move(task), [](const std::exception_ptr& thrown) {
@@ -90,10 +100,28 @@ class Service {
     return live;
   }
 
+  bool has_room() {
+    std::erase_if(sessions_, [](const auto& session) { return session.expired(); });
+    return sessions_.size() < kMaxSessions;
+  }
+
+  std::shared_ptr<Session> add_session(Socket inside) {
+    auto session = std::make_shared<Session>(gate_, doors_, std::move(inside));
+    sessions_.push_back(session);
+    return session;
+  }
+
+  /// The command's server takes the client's place, so that its last answer still leaves when the run ends.
+  void join_visitor(Socket inside, Socket outside) {
+    if (!has_room()) return;
+    const auto session = add_session(std::move(inside));
+    session->server.socket = std::move(outside);
+    session->spawn(relay(*session));
+  }
+
   /// 0, or the errno that says why no session was started.
   int accept_client() {
-    std::erase_if(sessions_, [](const auto& session) { return session.expired(); });
-    if (sessions_.size() >= kMaxSessions) return EMFILE;
+    if (!has_room()) return EMFILE;
     sockaddr_storage address{};
     socklen_t size = sizeof address;
     UniqueFd fd(accept4(listener_.native_handle(), reinterpret_cast<sockaddr*>(&address), &size, SOCK_CLOEXEC));
@@ -109,8 +137,7 @@ class Service {
     if (error) return error.value();
     fd.release();
     socket.non_blocking(true);
-    const auto session = std::make_shared<Session>(gate_, std::move(socket));
-    sessions_.push_back(session);
+    const auto session = add_session(std::move(socket));
     session->spawn(serve_client(*session));
     return 0;
   }
@@ -171,10 +198,13 @@ class Service {
     io_.stop();
   }
 
-  Gate gate_;  // Sessions refer to it until `io_` destroys them.
+  // Sessions refer to these two until `io_` destroys them.
+  Gate gate_;
+  Doors doors_;
   asio::io_context io_{1};
   Descriptor listener_;
   Descriptor names_;
+  Publisher publisher_;
   std::vector<std::weak_ptr<Session>> sessions_;
 };
 
@@ -183,12 +213,15 @@ class Service {
 
 struct Proxy::Server {
   std::function<void()> stop;
+  std::function<void(uint16_t, UniqueFd)> publish;
   std::thread thread;
 };
 
-Proxy::Proxy(const NetworkPolicy& policy, ProxySockets sockets, DenialSink report)
+Proxy::Proxy(const NetworkPolicy& policy, ProxySockets sockets, DenialSink report, const Doors* doors)
     : server_(std::make_unique<Server>()) {
-  const auto service = std::make_shared<proxy::Service>(policy, std::move(sockets), std::move(report));
+  const auto service = std::make_shared<proxy::Service>(policy, std::move(sockets), std::move(report),
+                                                        doors != nullptr ? *doors : Doors());
+  server_->publish = [service](uint16_t port, UniqueFd done) { service->publish(port, std::move(done)); };
   server_->stop = [service] { service->stop(); };
   // The thread starts with every signal blocked, so that none meant for the command is ever delivered to it.
   sigset_t all;
@@ -198,6 +231,8 @@ Proxy::Proxy(const NetworkPolicy& policy, ProxySockets sockets, DenialSink repor
   const std::shared_ptr<void> restore(nullptr, [&before](void*) { pthread_sigmask(SIG_SETMASK, &before, nullptr); });
   server_->thread = std::thread([service] { service->run(); });
 }
+
+void Proxy::publish(uint16_t port, UniqueFd done) { server_->publish(port, std::move(done)); }
 
 Proxy::~Proxy() {
   server_->stop();

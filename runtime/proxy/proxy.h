@@ -10,6 +10,7 @@
 namespace policyc {
 
 class NetworkPolicy;
+struct Doors;
 
 struct ProxySockets {
   UniqueFd stream;  ///< A listening TCP socket, for HTTP, CONNECT and SOCKS5 alike.
@@ -22,12 +23,15 @@ inline constexpr uint8_t kSocksRedirected = 0x80;
 
 class Proxy {
  public:
-  /// Starts serving. `policy` must outlive the proxy.
-  Proxy(const NetworkPolicy& policy, ProxySockets sockets, DenialSink report);
+  /// Starts serving. `policy` must outlive the proxy. With no doors, loopback is only the host's.
+  Proxy(const NetworkPolicy& policy, ProxySockets sockets, DenialSink report, const Doors* doors = nullptr);
   /// Lets data that is already on its way out leave, for a bounded time, then closes every connection.
   ~Proxy();
   Proxy(const Proxy&) = delete;
   Proxy& operator=(const Proxy&) = delete;
+
+  /// Offers the command's server at `port` on the host's loopback, then closes `done`.
+  void publish(uint16_t port, UniqueFd done);
 
  private:
   struct Server;

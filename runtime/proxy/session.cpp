@@ -128,8 +128,11 @@ void Peer::finish() {
 
 void Peer::close() { socket = Socket(socket.get_executor()); }
 
-Session::Session(Gate& shared_gate, Socket accepted)
-    : gate(shared_gate), client{std::move(accepted)}, server{Socket(client.socket.get_executor())} {}
+Session::Session(Gate& shared_gate, const Doors& shared_doors, Socket accepted)
+    : gate(shared_gate),
+      doors(shared_doors),
+      client{std::move(accepted)},
+      server{Socket(client.socket.get_executor())} {}
 
 void Session::spawn(Task<> task) {
   asio::co_spawn(client.socket.get_executor(), std::move(task),
@@ -202,6 +205,7 @@ Task<> serve_socks(Session& session) {
     refusal = session.gate.refuse_invalid(cat(request->host, ':', request->port)).kind;
   } else if (redirected) {
     route = session.gate.redirected_route({*host, request->port});
+    if (!route) route = Route{.target = {*host, request->port}, .inside_only = true};
   } else {
     route = session.gate.route_to({*host, request->port});
   }

@@ -17,6 +17,7 @@
 #include <string>
 #include <string_view>
 
+#include "runtime/proxy/door.h"
 #include "runtime/proxy/gate.h"
 
 namespace policyc::proxy {
@@ -52,7 +53,7 @@ struct Peer {
 };
 
 struct Session : std::enable_shared_from_this<Session> {
-  Session(Gate& shared_gate, Socket accepted);
+  Session(Gate& shared_gate, const Doors& shared_doors, Socket accepted);
 
   /// Runs `task` beside the others, keeping the session alive. If it throws, the session is aborted.
   void spawn(Task<> task);
@@ -62,6 +63,7 @@ struct Session : std::enable_shared_from_this<Session> {
   Task<> part_with(std::string message);
 
   Gate& gate;
+  const Doors& doors;
   Peer client;
   Peer server;
   Clock::time_point deadline = Clock::now() + kHandshakeTime;  ///< When it is aborted, give or take a second.
@@ -69,7 +71,7 @@ struct Session : std::enable_shared_from_this<Session> {
 };
 
 /// Checks the route, resolves it, checks its addresses and connects `session.server` to one of them. It is the only
-/// code that opens a connection.
+/// code that opens a connection to the outside. A loopback port that a command of this workspace serves comes first.
 Task<std::optional<Failure>> dial(Session& session, Route& route);
 
 /// Carries bytes both ways, the inboxes first. For a route to a name, checks the client's opening.

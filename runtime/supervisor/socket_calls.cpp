@@ -3,6 +3,8 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include <algorithm>
+
 #include "runtime/sandbox/network.h"
 #include "runtime/supervisor/redirect.h"
 
@@ -52,7 +54,7 @@ Reply SocketCalls::connect_ip(const Call& call, int socket, const std::string& a
   if (!is_unconnected(socket)) return Reply::outcome(connect_for(call, socket, address));
   if (!destination->is_loopback()) return Reply::failure(redirect(call, socket, *destination, proxy_port_));
 
-  // The sandbox's own servers come first, then the host's listed ports.
+  // The sandbox's own servers come first, then those of the workspace's other runs, then the host's listed ports.
   const int error = connect_for(call, socket, address) < 0 ? errno : 0;
   if (error != ECONNREFUSED && !(error == EINPROGRESS && was_refused_at_once(socket))) return Reply::failure(error);
   const int redirect_error = redirect(call, socket, *destination, proxy_port_);
@@ -67,6 +69,25 @@ Reply SocketCalls::bind(const Call& call) {
   const Result<UniqueFd> socket = call.borrow(call.int_arg(0));
   if (!socket || socket_option(socket->get(), SO_DOMAIN) != AF_UNIX) return Reply::leave_to_landlock();
   return unix_.bind(call, socket->get(), *path);
+}
+
+Reply SocketCalls::listen(const Call& call) {
+  // Nothing is guarded here. A Unix socket must be left to the caller, whose credentials its clients are given.
+  const Result<UniqueFd> socket = call.borrow(call.int_arg(0));
+  const int family = socket ? socket_option(socket->get(), SO_DOMAIN) : -1;
+  if ((family != AF_INET && family != AF_INET6) || network_cookie(socket->get()) != network_cookie_) {
+    return Reply::leave_to_landlock();
+  }
+  if (!call.is_waiting()) return Reply::failure(ESRCH);
+  if (::listen(socket->get(), call.int_arg(1)) < 0) return Reply::failure(errno);
+
+  sockaddr_in6 bound{};  // The port is at the same place in an IPv4 address.
+  socklen_t size = sizeof bound;
+  getsockname(socket->get(), reinterpret_cast<sockaddr*>(&bound), &size);
+  const uint16_t port = ntohs(bound.sin6_port);
+  const auto names_it = [port](const Rule& rule) { return parse_port(rule.text) == port; };
+  doorkeeper_.note_server(port, std::ranges::any_of(guard_.policy().settings.network.listen, names_it));
+  return Reply::outcome(0);
 }
 
 }  // namespace policyc

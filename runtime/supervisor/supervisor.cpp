@@ -82,6 +82,7 @@ Reply Supervisor::handle(const Call& call) {
     case SYS_prlimit64:    return handle_prlimit(g, call);
     case SYS_connect:      return sockets_.connect(call);
     case SYS_bind:         return sockets_.bind(call);
+    case SYS_listen:       return sockets_.listen(call);
     case SYS_kill:         return signal_own_group(call);
     case SYS_umask:        g.note_umask(num(0) & 0777); return Reply::leave_to_landlock();
 #ifdef SYS_open  // arm64 has only the calls above.

@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "base/paths.h"
+#include "compiler/sources/socket_rules.h"
 #include "runtime/sandbox/landlock.h"
 #include "runtime/supervisor/redirect.h"
 
@@ -69,13 +70,20 @@ std::optional<std::string> unix_socket_path(const std::string& address) {
 
 Reply UnixSockets::connect(const Call& call, int socket, const std::string& path) {
   const Result<PinnedFile> file = pin_file(call, {AT_FDCWD, path}, true);
+  if (file.error() == EACCES) {
+    const std::string target = describe_path(call, {AT_FDCWD, path});
+    const Verdict hidden = guard_.files().read(target);
+    if (!hidden.allowed()) return guard_.deny(DenialKind::kSocket, target, hidden);
+  }
   if (!file) return Reply::failure(file.error());
   if (!S_ISSOCK(file->status.st_mode)) return Reply::failure(ECONNREFUSED);
   const Result<FileIdentity> identity = identify(file->handle.get(), "");
   if (!identity || !guard_.ledger().contains(*identity)) {
-    if (is_lookup_service(file->path)) return Reply::failure(ENOENT);
-    return guard_.deny(DenialKind::kSocket, file->path,
-                       {Decision::kDeny, "the socket belongs to a process outside the sandbox", std::string(kBuiltIn)});
+    const Verdict verdict = judge_host_socket(guard_.policy(), disk(), file->path);
+    if (!verdict.allowed()) {
+      return is_lookup_service(file->path) ? Reply::failure(ENOENT)
+                                           : guard_.deny(DenialKind::kSocket, file->path, verdict);
+    }
   }
   return Reply::outcome(connect_for(call, socket, unix_address(path_through(file->handle))));
 }

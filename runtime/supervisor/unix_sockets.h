@@ -1,5 +1,5 @@
 // Named Unix sockets. A read-only mount does not stop a connection, and one to Docker or D-Bus is a way out, so the
-// command reaches only the sockets that the supervisor has bound for a command of this workspace.
+// command reaches only the sockets that the supervisor has bound for a command of this workspace, and those listed.
 #pragma once
 
 #include <optional>

@@ -1,0 +1,17 @@
+// Answers whether a Unix socket of the host may be reached, by `network.unix_sockets`.
+#pragma once
+
+#include <string>
+
+#include "base/file_view.h"
+#include "compiler/policy/policy.h"
+
+namespace policyc {
+
+/// `path` has had its symlinks followed. Those in the rules are followed now, as a service may start after the run.
+Verdict judge_host_socket(const Policy& policy, const FileView& files, const std::string& path);
+
+/// Where the runs of a workspace put the sockets through which they reach each other's servers.
+std::string door_folder(const Places& places);
+
+}  // namespace policyc

@@ -1,0 +1,34 @@
+// The inside of a run's door (see runtime/proxy/door.h). It opens when the command first listens on a TCP port, and
+// hands out connections to the command's servers.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <mutex>
+
+#include "base/unique_fd.h"
+
+namespace policyc {
+
+/// What only the launcher can do. Each returns once it is done, so a server is reachable as soon as it says so.
+struct ServerRequests {
+  std::function<void(UniqueFd)> open_door;  ///< Takes an unbound socket.
+  std::function<void(uint16_t)> publish;
+};
+
+class Doorkeeper {
+ public:
+  Doorkeeper(uint16_t proxy_port, ServerRequests launcher) : proxy_port_(proxy_port), launcher_(std::move(launcher)) {}
+
+  /// Safe from any thread.
+  void note_server(uint16_t port, bool is_published);
+
+ private:
+  void open();
+
+  uint16_t proxy_port_;
+  ServerRequests launcher_;
+  std::once_flag opened_;
+};
+
+}  // namespace policyc
