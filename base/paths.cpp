@@ -8,12 +8,17 @@ namespace policyc {
 
 std::string join_path(std::string_view folder, std::string_view path) {
   if (path.starts_with('/')) return std::string(path);
-  if (path.empty() || folder.ends_with('/')) return cat(folder, path);
-  return cat(folder, '/', path);
+  std::string joined;
+  joined.reserve(folder.size() + 1 + path.size());
+  joined += folder;
+  if (!path.empty() && !folder.ends_with('/')) joined += '/';
+  joined += path;
+  return joined;
 }
 
 std::string clean_path(std::string_view path) {
   std::string result;
+  result.reserve(path.size());
   for (const std::string_view name : split(path, '/')) {
     if (name == "..") {
       if (!result.empty()) result.resize(result.rfind('/'));

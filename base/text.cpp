@@ -40,6 +40,7 @@ void append_hex(std::string& out, std::string_view prefix, char32_t value, int d
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> pieces;
+  if (!text.empty()) pieces.reserve(8);  // Most callers split a path.
   while (!text.empty()) {
     const size_t end = std::min(text.find(separator), text.size());
     if (end > 0) pieces.push_back(text.substr(0, end));

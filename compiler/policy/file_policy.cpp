@@ -62,6 +62,22 @@ std::string fold_case(std::string_view path) {
   return folded;
 }
 
+/// Keeps the order otherwise. `std::stable_partition` would fill a buffer as large as all the rules.
+void put_protections_first(PathRules& rules) {
+  const auto is_other = [](const PathRule& rule) { return rule.effect != PathEffect::kProtect; };
+  PathRules others;
+  others.reserve(std::ranges::count_if(rules, is_other));
+  auto kept = std::ranges::find_if(rules, is_other);
+  for (auto rule = kept; rule != rules.end(); ++rule) {
+    if (is_other(*rule)) {
+      others.push_back(std::move(*rule));
+    } else {
+      *kept++ = std::move(*rule);
+    }
+  }
+  std::ranges::move(others, kept);
+}
+
 Verdict allowed_by_default(std::string_view phrase) {
   return {Decision::kAllow, std::string(phrase), std::string(kBuiltIn)};
 }
@@ -76,7 +92,7 @@ FilePolicy::FilePolicy(PathRules rules, std::vector<std::string> glob_matches, c
       home_(places.home),
       read_only_(std::move(read_only)) {
   // The first deny that applies is the one named, and it should be the one that is hardest to lift.
-  std::ranges::stable_partition(rules_, [](const PathRule& rule) { return rule.effect == PathEffect::kProtect; });
+  put_protections_first(rules_);
   for (const PathRule& rule : rules_) {
     const bool about_reading = rule.effect == PathEffect::kDenyRead || rule.effect == PathEffect::kAllowRead;
     if (about_reading && rule.pattern.is_literal()) read_boundaries_.push_back(rule.pattern.base());

@@ -16,6 +16,7 @@ class FileRuleBuilder {
 
   FilePolicy build(const Settings& settings) {
     const FileSettings& filesystem = settings.filesystem;
+    rules_.reserve(filesystem.allow_read.size() + filesystem.deny_read.size() + kRoomForOtherRules);
     roots_ = {places_.workspace};
     open_to_commands_ = {PathPattern(places_.workspace), PathPattern(places_.private_folder)};
     if (!filesystem.read_only) {
@@ -40,8 +41,10 @@ class FileRuleBuilder {
     for (const Rule& rule : filesystem.deny_read) add_deny(PathEffect::kDenyRead, rule);
     expand_read_globs();
 
-    std::ranges::move(find_protected_paths(places_, roots_, settings.files, files_), std::back_inserter(rules_));
-    FilePolicy policy(std::move(rules_), std::move(glob_matches_), places_, filesystem.read_only);
+    // The protected paths are many, and their list has room to spare.
+    PathRules rules = find_protected_paths(places_, roots_, settings.files, files_);
+    rules.insert(rules.begin(), std::make_move_iterator(rules_.begin()), std::make_move_iterator(rules_.end()));
+    FilePolicy policy(std::move(rules), std::move(glob_matches_), places_, filesystem.read_only);
     policy.share_folder(resolve("/tmp").path, [&files = files_](const std::string& entry) {
       return files.type_of(entry).error() == ENOENT || files.was_made_by_command(entry);
     });
@@ -62,6 +65,10 @@ class FileRuleBuilder {
   }
 
  private:
+  static constexpr size_t kRoomForOtherRules = 16;
+
+  enum class Way : uint8_t { kPlain, kAbsent, kLinked };
+
   /// A read rule with wildcards, part of the way through a walk.
   struct Search {
     const PathRule* rule;
@@ -96,13 +103,20 @@ class FileRuleBuilder {
 
   /// `resolve_path`, with one look at each folder however many rules lie beneath it.
   ResolvedPath resolve(const std::string& path) {
-    std::string_view plain = parent_of(path);
-    if (!is_within(places_.home, plain) && !is_within(places_.workspace, plain)) {
-      const auto [known, is_new] = plain_folders_.try_emplace(std::string(plain), false);
-      if (is_new) known->second = resolve(known->first).links.empty();
-      if (!known->second) return resolve_path(files_, path);
+    return way_to(path) == Way::kLinked ? resolve_path(files_, path) : ResolvedPath{path, {}};
+  }
+
+  /// Whether there is a symlink on the way to `path`, itself included. Beneath an absent folder there can be none.
+  Way way_to(const std::string& path) {
+    const std::string_view folder = parent_of(path);
+    if (!is_within(places_.home, folder) && !is_within(places_.workspace, folder)) {
+      auto known = ways_.find(folder);
+      if (known == ways_.end()) known = ways_.emplace(folder, way_to(std::string(folder))).first;
+      if (known->second != Way::kPlain) return known->second;
     }
-    return files_.read_link(path) ? resolve_path(files_, path) : ResolvedPath{path, {}};
+    const Result<std::string> target = files_.read_link(path);
+    if (target) return Way::kLinked;
+    return target.error() == ENOENT ? Way::kAbsent : Way::kPlain;
   }
 
   void add_write_grants(const Rules& grants) {
@@ -191,7 +205,7 @@ class FileRuleBuilder {
   const FileView& files_;
   std::vector<std::string> roots_;
   std::vector<PathPattern> open_to_commands_;
-  std::map<std::string, bool> plain_folders_;  ///< Whether a folder is reached without a symlink.
+  std::map<std::string, Way, std::less<>> ways_;
   PathRules rules_;
   std::vector<std::string> glob_matches_;
 };

@@ -4,6 +4,7 @@
 #include <climits>
 #include <optional>
 #include <span>
+#include <tuple>
 
 #include "base/paths.h"
 #include "base/text.h"
@@ -176,12 +177,19 @@ class ProgramFinder {
 
 }  // namespace
 
-std::vector<std::string> find_named_programs(const std::string& path, const std::string& project,
-                                             const ProgramSyntax& syntax, const Places& places, const FileView& files) {
-  const Result<std::string> text = files.read(path, kMaxSettingsBytes);
-  if (!text) return {};
-  ProgramFinder finder(project, syntax, places, files);
-  for (const SettingsCommand& command : find_settings_commands(*text, syntax.keys)) finder.read(command);
+std::vector<std::string> NamedPrograms::find(const std::string& path, const std::string& project) {
+  auto known = commands_.find(path);
+  if (known == commands_.end()) {
+    const Result<std::string> text = files_.read(path, kMaxSettingsBytes);
+    if (!text) return {};
+    std::vector<SettingsCommand> commands = find_settings_commands(*text, syntax_.keys);
+    // One hook is often named for several events.
+    const auto fields = [](const SettingsCommand& c) { return std::tie(c.line, c.arguments, c.folder); };
+    commands.erase(std::ranges::unique(commands, {}, fields).begin(), commands.end());
+    known = commands_.emplace(path, std::move(commands)).first;
+  }
+  ProgramFinder finder(project, syntax_, places_, files_);
+  for (const SettingsCommand& command : known->second) finder.read(command);
   return finder.take_programs();
 }
 

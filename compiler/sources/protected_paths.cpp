@@ -27,7 +27,8 @@ class ProtectedPathFinder {
         disk_(files),
         list_(read_protected_list(places)),
         set_(files, std::move(writable), list_.bulky),
-        git_(set_, list_, places.home) {}
+        git_(set_, list_, places.home),
+        programs_(list_.programs, places, set_.files()) {}
 
   void protect_own_files(const std::vector<std::string>& policy_files) {
     for (const std::string* path : {&places_.executable, &places_.config, &places_.state}) {
@@ -167,7 +168,7 @@ class ProtectedPathFinder {
   /// The last name of `settings` may hold wildcards.
   void protect_programs(const std::string& settings, const std::string& project, const Rule& rule) {
     const auto protect_named_in = [&](const std::string& path) {
-      for (const std::string& program : find_named_programs(path, project, list_.programs, places_, files())) {
+      for (const std::string& program : programs_.find(path, project)) {
         const std::string target = set_.pin(program, rule);
         if (set_.touches_writable(target)) set_.add(PathEffect::kProtect, PathPattern(target), rule);
       }
@@ -197,6 +198,7 @@ class ProtectedPathFinder {
   ProtectedList list_;
   ProtectedSet set_;
   ProtectedGit git_;
+  NamedPrograms programs_;
   std::map<std::string, Scope> visited_;
 };
 

@@ -40,7 +40,7 @@ bool is_device_path(std::string_view path) { return is_within(path, "/dev") && !
 ProtectedSet::ProtectedSet(const FileView& files, std::vector<std::string> writable_roots,
                            std::vector<std::string> bulky)
     : files_(files), writable_roots_(std::move(writable_roots)), bulky_(std::move(bulky)) {
-  rules_.reserve(256);
+  rules_.reserve(512);  // Pages that are never filled cost nothing.
 }
 
 bool ProtectedSet::touches_writable(std::string_view path) const {
