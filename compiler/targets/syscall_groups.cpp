@@ -14,7 +14,7 @@ constexpr SyscallGroup kSyscallGroups[] = {
     // Looking at files.
     {Treatment::kAllow, "",
      "stat fstat lstat newfstatat statx statfs fstatfs statmount listmount access faccessat faccessat2 readlink "
-     "readlinkat getcwd chdir fchdir getxattr lgetxattr fgetxattr getxattrat listxattr llistxattr flistxattr "
+     "readlinkat getcwd chdir fchdir umask getxattr lgetxattr fgetxattr getxattrat listxattr llistxattr flistxattr "
      "listxattrat file_getattr name_to_handle_at inotify_init inotify_init1 inotify_add_watch inotify_rm_watch"},
     // Allowed but for the arguments in syscall_cases.cpp.
     {Treatment::kAllow, "", "open openat ioctl clone unshare kill seccomp socket socketpair sendto sendmsg sendmmsg"},
@@ -60,11 +60,11 @@ constexpr SyscallGroup kSyscallGroups[] = {
      "shmget shmat shmdt shmctl semget semop semtimedop semctl msgget msgsnd msgrcv msgctl mq_open mq_unlink "
      "mq_timedsend mq_timedreceive mq_notify mq_getsetattr"},
 
-    // The flags of openat2 are in memory, where a filter cannot look. Files made for the command need its umask.
+    // The flags of openat2 are in memory, where a filter cannot look.
     {Treatment::kSupervise, "changes to files are checked against the policy",
      "openat2 creat mkdir mkdirat mknod mknodat symlink symlinkat link linkat unlink unlinkat rmdir rename renameat "
      "renameat2 truncate chmod fchmod fchmodat fchmodat2 chown lchown fchown fchownat utime utimes futimesat "
-     "utimensat setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr umask"},
+     "utimensat setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr"},
     {Treatment::kSupervise, "socket addresses are checked against the policy", "connect bind"},
     {Treatment::kSupervise, "a server is offered to the workspace's other commands", "listen"},
 

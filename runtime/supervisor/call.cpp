@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
@@ -18,6 +19,17 @@ namespace {
 
 constexpr int kRestartOrInterrupt = 512;  // The kernel's ERESTARTSYS.
 constexpr size_t kSmallestPage = 4096;
+
+/// The kernel finds a descriptor before it makes a file, so a program that tries again after EMFILE expects none.
+void take_back_new_entry(const Reply& reply) {
+  struct stat made {};
+  struct stat now {};
+  if (reply.made_in && fstat(reply.file.get(), &made) == 0 &&
+      fstatat(reply.made_in.get(), reply.made_as.c_str(), &now, AT_SYMLINK_NOFOLLOW) == 0 &&
+      made.st_ino == now.st_ino) {
+    unlinkat(reply.made_in.get(), reply.made_as.c_str(), 0);
+  }
+}
 
 }  // namespace
 
@@ -68,6 +80,20 @@ std::string Call::status() const {
   return text ? std::move(*text) : std::string();
 }
 
+std::optional<mode_t> Call::creation_mask() const {
+  // Opening costs more than reading, so the last caller's file stays open. It fails once that thread has gone.
+  thread_local pid_t last_thread = 0;
+  thread_local UniqueFd last_status;
+  std::array<char, 128> head{};
+  const auto read_head = [&] { return pread(last_status.get(), head.data(), head.size() - 1, 0) > 0; };
+  if (last_thread != thread() || !read_head()) {
+    last_thread = thread();
+    last_status = UniqueFd(open(cat("/proc/", thread(), "/status").c_str(), O_RDONLY | O_CLOEXEC));
+    if (!read_head()) return std::nullopt;
+  }
+  return static_cast<mode_t>(status_number(head.data(), "Umask", 8));
+}
+
 uint64_t status_number(std::string_view status, std::string_view field, int base) {
   const std::string label = cat('\n', field, ":\t");
   const size_t at = status.find(label);
@@ -111,6 +137,7 @@ void Call::answer(Reply reply) const {
       fd = ioctl(listener_, SECCOMP_IOCTL_NOTIF_ADDFD, &transfer);
     } while (fd < 0 && errno == EINTR);
     response.error = fd < 0 ? -errno : 0;
+    if (response.error == -EMFILE) take_back_new_entry(reply);
     response.val = std::max(fd, 0);
     // Our copy goes before the caller runs on. Otherwise it could keep a lock held, or make an exec fail with ETXTBSY.
     reply.file.reset();

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -32,6 +33,9 @@ struct Reply {
   int error = 0;
   UniqueFd file;
   bool close_on_exec = false;
+  /// The entry that was made for `file`, if one was. It goes again if the caller has no descriptor free.
+  UniqueFd made_in;
+  std::string made_as;
 };
 
 class Call {
@@ -61,6 +65,7 @@ class Call {
   Result<UniqueFd> borrow(int fd) const;
   /// The caller's /proc status, from which `status_number` takes a field.
   std::string status() const;
+  std::optional<mode_t> creation_mask() const;
 
   /// False once the caller has died, when its thread id may have come to mean another process.
   bool is_waiting() const;

@@ -1,7 +1,5 @@
 #include "runtime/supervisor/guard.h"
 
-#include <chrono>
-
 #include "base/paths.h"
 #include "base/text.h"
 #include "runtime/git/linked_repositories.h"
@@ -123,27 +121,6 @@ void Guard::explain_failure(const Call& call, const NamedPath& path, int error) 
   if (!files().read(target).allowed()) deny_write(target, files().write(target));
 }
 
-void Guard::note_umask(mode_t mask) {
-  if (mask != first_umask_ || umask_changes_ != 0) ++umask_changes_;
-}
-
-void Guard::adopt_umask(const Call& call) const {
-  const uint64_t changes = umask_changes_;
-  if (changes == 0) return;
-
-  // Reading the caller's status costs as much as the rest of a call, so the last answer is kept, for less time than a
-  // thread id takes to come round again. With several threads, another's umask call could be noted but not yet made.
-  using Clock = std::chrono::steady_clock;
-  thread_local struct {
-    pid_t thread = 0;
-    uint64_t changes = 0;
-    Clock::time_point expires;
-  } last;
-  const Clock::time_point now = Clock::now();
-  if (last.thread == call.thread() && last.changes == changes && now < last.expires) return;
-  const std::string status = call.status();
-  umask(status.empty() ? first_umask_ : static_cast<mode_t>(status_number(status, "Umask", 8)));
-  last = {status_number(status, "Threads", 10) == 1 ? call.thread() : 0, changes, now + std::chrono::milliseconds(100)};
-}
+void Guard::adopt_umask(const Call& call) const { umask(call.creation_mask().value_or(first_umask_)); }
 
 }  // namespace policyc

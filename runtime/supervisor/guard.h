@@ -1,7 +1,6 @@
 // What the supervisor's handlers share: the policy, what Landlock has granted, and where denials go.
 #pragma once
 
-#include <atomic>
 #include <map>
 #include <mutex>
 #include <set>
@@ -65,7 +64,6 @@ class Guard {
   /// Names the rule, if there is one, behind a path that could not be resolved because a mask is in the way.
   void explain_failure(const Call& call, const NamedPath& path, int error) const;
 
-  void note_umask(mode_t mask);
   /// Gives this thread the caller's umask, so that the kernel treats modes and default ACLs as it would for the caller.
   void adopt_umask(const Call& call) const;
 
@@ -84,7 +82,6 @@ class Guard {
   std::set<FileId> granted_files_;
   bool is_root_ = geteuid() == 0;
   mode_t first_umask_;
-  std::atomic<uint64_t> umask_changes_ = 0;
 };
 
 }  // namespace policyc

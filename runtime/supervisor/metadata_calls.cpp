@@ -104,9 +104,17 @@ Reply handle_chown(Guard& guard, const Call& call, const Subject& subject, uid_t
 Reply handle_times(Guard& guard, const Call& call, const Subject& subject, uint64_t times, TimeFormat format) {
   const Result<Times> wanted = read_times(call, times, format);
   if (!wanted) return Reply::failure(wanted.error());
-  return change_metadata(guard, call, subject, false, [&](const PinnedFile& file) {
-    return Reply::outcome(utimensat(file.handle.get(), "", wanted->data(), AT_EMPTY_PATH));
-  });
+  const Result<PinnedFile> file = pin_subject(guard, call, subject);
+  if (!file) return Reply::failure(file.error());
+  if (const Verdict verdict = guard.judge(*file); !verdict.allowed()) {
+    // Whoever may write to a device may touch it, and scripts do so to a log that is /dev/null. The node is the host's,
+    // so its times stay.
+    const bool touches = wanted->at(0).tv_nsec == UTIME_NOW && wanted->at(1).tv_nsec == UTIME_NOW;
+    if (touches && S_ISCHR(file->status.st_mode) && guard.files().write(file->path).allowed()) return Reply::outcome(0);
+    return guard.deny_write(file->path, verdict);
+  }
+  if (!call.is_waiting()) return Reply::failure(ESRCH);
+  return Reply::outcome(utimensat(file->handle.get(), "", wanted->data(), AT_EMPTY_PATH));
 }
 
 Reply handle_setxattr(Guard& guard, const Call& call, const Subject& subject) {

@@ -2,9 +2,12 @@
 
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 
 #include "base/files.h"
 #include "base/paths.h"
@@ -23,8 +26,7 @@ bool is_writable_process_file(std::string_view path) {
   const std::vector<std::string_view> parts = split(path, '/');
   if (parts.size() != 3 && (parts.size() != 5 || parts[2] != "task")) return false;
   if (parts[1].find_first_not_of("0123456789") != std::string_view::npos) return false;
-  const bool is_supervisor = access(cat("/proc/self/task/", parts[1]).c_str(), F_OK) == 0 || errno != ENOENT;
-  return !is_supervisor && std::ranges::count(kNames, parts.back()) > 0;
+  return !is_supervisor_thread(parts[1]) && std::ranges::count(kNames, parts.back()) > 0;
 }
 
 class OpenCall {
@@ -47,6 +49,9 @@ class OpenCall {
       for (int hop = 0; hop < 40 && entry && entry->status && S_ISLNK(entry->status->st_mode); ++hop) {
         entry = pin_link_target(call_, *entry);
       }
+    }
+    if (!entry && entry.error() == EACCES && follows) {  // As in the /proc/self/fd of a non-dumpable caller.
+      if (const Result<PinnedFile> file = pin_file(call_, path_, true)) return open_through_link(*file);
     }
     return entry ? open_entry(*entry) : unresolved(entry.error());
   }
@@ -101,19 +106,26 @@ class OpenCall {
       if (landlock_covers_it() && guard_.is_granted(parent_of(entry.path))) return Reply::leave_to_landlock();
     }
     if (!entry.status) guard_.adopt_umask(call_);
-    return perform(entry.status && S_ISFIFO(entry.status->st_mode), [&] {
+    Reply reply = perform(entry.status && S_ISFIFO(entry.status->st_mode), [&] {
       return open_without_links(entry.parent.get(), entry.name, flags_ | O_NOCTTY, has(O_CREAT) ? mode_ : 0).release();
     });
+    return has(O_CREAT | O_EXCL) ? with_new_entry(std::move(reply), entry) : std::move(reply);
   }
 
   /// With O_EXCL, since another program may have taken a name in /tmp since it was found to be free.
-  Reply create_recorded(const PinnedEntry& entry) const {
+  Reply create_recorded(PinnedEntry& entry) const {
     guard_.adopt_umask(call_);
     Reply reply = perform(false, [&] {
       return guard_.create(
           entry, [&] { return open_without_links(entry.parent.get(), entry.name, flags_ | O_EXCL, mode_).release(); });
     });
-    return reply.error == EEXIST && !has(O_EXCL) ? run() : std::move(reply);
+    return reply.error == EEXIST && !has(O_EXCL) ? run() : with_new_entry(std::move(reply), entry);
+  }
+
+  static Reply with_new_entry(Reply reply, PinnedEntry& entry) {
+    reply.made_in = std::move(entry.parent);
+    reply.made_as = std::move(entry.name);
+    return reply;
   }
 
   Reply open_through_link(const PinnedFile& file) const {
@@ -189,7 +201,14 @@ Reply handle_truncate(Guard& guard, const Call& call) {
   if (!S_ISREG(file->status.st_mode)) return Reply::failure(S_ISDIR(file->status.st_mode) ? EISDIR : EINVAL);
   if (const Verdict verdict = guard.judge(*file); !verdict.allowed()) return guard.deny_write(file->path, verdict);
   if (!call.is_waiting()) return Reply::failure(ESRCH);
-  return Reply::outcome(truncate(path_through(file->handle).c_str(), static_cast<off_t>(call.arg(1))));
+  const auto size = static_cast<off_t>(call.arg(1));
+  rlimit limit{};
+  if (size > file->status.st_size && prlimit(call.thread(), RLIMIT_FSIZE, nullptr, &limit) == 0 &&
+      call.arg(1) > limit.rlim_cur) {
+    syscall(SYS_tkill, call.thread(), SIGXFSZ);
+    return Reply::failure(EFBIG);
+  }
+  return Reply::outcome(truncate(path_through(file->handle).c_str(), size));
 }
 
 }  // namespace policyc

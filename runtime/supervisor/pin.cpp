@@ -1,10 +1,14 @@
 #include "runtime/supervisor/pin.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <linux/openat2.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
+
+#include <charconv>
+#include <memory>
 
 #include "base/file_view.h"
 #include "base/files.h"
@@ -15,6 +19,7 @@ namespace policyc {
 namespace {
 
 constexpr int kMaxLinksFollowed = 40;
+constexpr int kMaxLevelsPastPathMax = 1024;
 constexpr ino_t kProcRootInode = 1;
 
 Result<UniqueFd> checked(UniqueFd fd) {
@@ -25,6 +30,49 @@ Result<UniqueFd> checked(UniqueFd fd) {
 bool is_on_proc(int fd) {
   struct statfs about {};
   return fstatfs(fd, &about) == 0 && about.f_type == PROC_SUPER_MAGIC;
+}
+
+Result<std::string> kernel_name_of(int fd) {
+  static const UniqueFd own_files(open("/proc/self/fd", O_PATH | O_CLOEXEC));
+  return read_link_at(own_files.get(), cat(fd));
+}
+
+Result<std::string> name_within(const UniqueFd& parent, const struct stat& folder) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(path_through(parent).c_str()), closedir);
+  if (!listing) return Errno{};
+  while (const dirent* entry = readdir(listing.get())) {
+    struct stat status {};
+    if ((entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) &&
+        fstatat(parent.get(), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_dev == folder.st_dev &&
+        status.st_ino == folder.st_ino) {
+      const std::string_view name = entry->d_name;
+      if (name != "." && name != "..") return std::string(name);
+    }
+  }
+  return Errno{ENOENT};
+}
+
+/// The kernel names nothing past PATH_MAX, so a deeper folder is looked for in its parent. The parent is named first:
+/// wherever it moves after that, no less is allowed beneath it.
+Result<std::string> path_of(const UniqueFd& fd, int levels = 0) {
+  Result<std::string> path = kernel_name_of(fd.get());
+  if (path || path.error() != ENAMETOOLONG || levels == kMaxLevelsPastPathMax) return path;
+  const UniqueFd parent = open_without_links(fd.get(), "..", O_PATH);
+  struct stat status {};
+  if (!parent || fstat(fd.get(), &status) < 0) return path;
+  Result<std::string> above = path_of(parent, levels + 1);
+  if (!above) return above;
+  Result<std::string> name = name_within(parent, status);
+  if (!name) return name;
+  return join_path(*above, *name);
+}
+
+/// Whether the links in `folder`, which is on a proc file system, are those of one of the command's processes. The
+/// kernel would let the supervisor follow its own, which the caller cannot.
+bool holds_links_of_command(int folder) {
+  const Result<std::string> path = kernel_name_of(folder);
+  if (!path || !path->starts_with("/proc/")) return false;
+  return !is_supervisor_thread(split(*path, '/').at(1));
 }
 
 /// The kernel's rule against links that another user planted in a shared folder.
@@ -42,7 +90,8 @@ class Walker {
   Result<UniqueFd> walk(int start, const std::string& path, bool follow_last) {
     const int flags = O_PATH | (follow_last ? 0 : O_NOFOLLOW);
     if (resolve_ != 0) {
-      const open_how how{.flags = static_cast<unsigned>(flags | O_CLOEXEC), .resolve = resolve_};
+      const open_how how{.flags = static_cast<unsigned>(flags | O_CLOEXEC),
+                         .resolve = resolve_ | RESOLVE_NO_MAGICLINKS};
       return checked(UniqueFd(syscall(SYS_openat2, start, path.c_str(), &how, sizeof how)));
     }
     UniqueFd found = open_without_links(start, path, flags);
@@ -61,6 +110,7 @@ class Walker {
  private:
   Result<UniqueFd> step(int folder, const std::string& name, bool follow) {
     UniqueFd next(openat(folder, name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+    if (!next && errno == EACCES && follow) return own_file_of_caller(folder, name);
     struct stat link {};
     if (!next || fstat(next.get(), &link) < 0) return Errno{};
     if (!S_ISLNK(link.st_mode) || !follow) return next;
@@ -70,13 +120,25 @@ class Walker {
     if (fstat(folder, &parent) < 0) return Errno{};
     if (is_on_proc(folder)) {
       // Below the top, links lead to a process's open files, and their text is only a description.
-      if (parent.st_ino != kProcRootInode) return checked(UniqueFd(openat(folder, name.c_str(), O_PATH | O_CLOEXEC)));
+      if (parent.st_ino != kProcRootInode) {
+        if (!holds_links_of_command(folder)) return Errno{EACCES};
+        return checked(UniqueFd(openat(folder, name.c_str(), O_PATH | O_CLOEXEC)));
+      }
       if (name == "self" || name == "thread-self") return walk(folder, cat(call_.thread()), true);
     }
     if (!may_follow(parent, link)) return Errno{EACCES};
     const Result<std::string> target = read_link_at(next.get(), "");
     if (!target) return Errno{target.error()};
     return walk(folder, *target, true);
+  }
+
+  /// A non-dumpable process is the only one that may search its /proc/self/fd.
+  Result<UniqueFd> own_file_of_caller(int folder, std::string_view name) const {
+    const Result<std::string> path = kernel_name_of(folder);
+    int fd = -1;
+    const bool is_number = std::from_chars(name.begin(), name.end(), fd).ptr == name.end() && fd >= 0;
+    if (!is_number || !path || *path != cat("/proc/", call_.thread(), "/fd")) return Errno{EACCES};
+    return call_.locate(fd);
   }
 
   const Call& call_;
@@ -88,11 +150,6 @@ class Walker {
 Result<UniqueFd> starting_folder(const Call& call, const NamedPath& path) {
   if (path.text.starts_with('/') && path.resolve == 0) return UniqueFd();
   return call.locate(path.folder);
-}
-
-Result<std::string> kernel_name_of(const UniqueFd& fd) {
-  static const UniqueFd own_files(open("/proc/self/fd", O_PATH | O_CLOEXEC));
-  return read_link_at(own_files.get(), cat(fd.get()));
 }
 
 Result<PinnedEntry> pin_entry_from(const Call& call, UniqueFd start, const NamedPath& path) {
@@ -113,13 +170,27 @@ Result<PinnedEntry> pin_entry_from(const Call& call, UniqueFd start, const Named
   } else if (errno != ENOENT) {
     return Errno{};
   }
-  const Result<std::string> folder = kernel_name_of(entry.parent);
+  const Result<std::string> folder = path_of(entry.parent);
   if (!folder) return Errno{folder.error()};
   entry.path = join_path(*folder, entry.name);
   return entry;
 }
 
+/// A file past PATH_MAX has no parent to ask, so it takes its name from the entry that leads to it.
+Result<PinnedFile> pin_deep_file(const Call& call, const NamedPath& path, bool follow_last) {
+  const Result<PinnedEntry> entry = pin_entry(call, path);
+  if (!entry) return Errno{ENAMETOOLONG};
+  PinnedFile file{open_without_links(entry->parent.get(), entry->spelled(), O_PATH | O_NOFOLLOW), entry->path};
+  if (!file.handle || fstat(file.handle.get(), &file.status) < 0) return Errno{};
+  if (follow_last && S_ISLNK(file.status.st_mode)) return Errno{ENAMETOOLONG};
+  return file;
+}
+
 }  // namespace
+
+bool is_supervisor_thread(std::string_view number) {
+  return access(cat("/proc/self/task/", number).c_str(), F_OK) == 0 || errno != ENOENT;
+}
 
 Result<NamedPath> read_path(const Call& call, int folder, uint64_t address) {
   Result<std::string> text = call.read_string(address);
@@ -143,11 +214,13 @@ Result<PinnedFile> pin_file(const Call& call, const NamedPath& path, bool follow
   Result<UniqueFd> handle = starting_folder(call, path);
   if (handle && !path.text.empty()) handle = Walker(call, path.resolve).walk(handle->get(), path.text, follow_last);
   if (!handle) return Errno{handle.error()};
-  return pin_file(std::move(*handle));
+  Result<PinnedFile> file = pin_file(std::move(*handle));
+  if (!file && file.error() == ENAMETOOLONG) return pin_deep_file(call, path, follow_last);
+  return file;
 }
 
 Result<PinnedFile> pin_file(UniqueFd handle) {
-  Result<std::string> path = kernel_name_of(handle);
+  Result<std::string> path = path_of(handle);
   if (!path) return Errno{path.error()};
   PinnedFile file{std::move(handle), std::move(*path)};
   if (fstat(file.handle.get(), &file.status) < 0) return Errno{};

@@ -47,6 +47,9 @@ Result<PinnedEntry> pin_link_target(const Call& call, const PinnedEntry& link);
 Result<PinnedFile> pin_file(const Call& call, const NamedPath& path, bool follow_last);
 Result<PinnedFile> pin_file(UniqueFd handle);
 
+/// Whether the folder of /proc with this name is the supervisor's. True when in doubt.
+bool is_supervisor_thread(std::string_view number);
+
 /// A path by which the supervisor reaches exactly the file that `fd` is open on.
 std::string path_through(const UniqueFd& fd);
 

@@ -30,7 +30,7 @@ Reply handle_prlimit(Guard& guard, const Call& call) {
   const pid_t pid = call.int_arg(0);
   // A number that is free now could be the supervisor's next thread by the time the kernel looks.
   if (getpgid(pid) < 0) return Reply::failure(errno);
-  if (access(cat("/proc/self/task/", pid).c_str(), F_OK) < 0 && errno == ENOENT) return Reply::leave_to_landlock();
+  if (!is_supervisor_thread(cat(pid))) return Reply::leave_to_landlock();
   return refuse_process_call(guard, "prlimit64(supervisor)", "the supervisor's limits cannot be changed");
 }
 

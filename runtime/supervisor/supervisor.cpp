@@ -84,7 +84,6 @@ Reply Supervisor::handle(const Call& call) {
     case SYS_bind:         return sockets_.bind(call);
     case SYS_listen:       return sockets_.listen(call);
     case SYS_kill:         return signal_own_group(call);
-    case SYS_umask:        g.note_umask(num(0) & 0777); return Reply::leave_to_landlock();
 #ifdef SYS_open  // arm64 has only the calls above.
     case SYS_open:         return handle_open(g, call, AT_FDCWD, arg(0), num(1), num(2));
     case SYS_creat:        return handle_open(g, call, AT_FDCWD, arg(0), O_CREAT | O_WRONLY | O_TRUNC, num(1));

@@ -6,6 +6,9 @@
 
 #include <atomic>
 #include <csignal>
+#include <deque>
+#include <mutex>
+#include <optional>
 #include <system_error>
 #include <thread>
 
@@ -26,7 +29,12 @@ struct WorkerPool {
   std::function<Reply(const Call&)> handle;
   std::atomic<int> total = 0;
   std::atomic<int> idle = 0;
-  std::atomic<int> blocked = 0;
+
+  std::mutex lock;
+  int busy = 0;  ///< Workers that have a call and are not blocked in it.
+  /// Calls that came while enough workers were busy. They are received at once all the same, because until then a
+  /// signal can make them fail with EINTR.
+  std::deque<seccomp_notif> backlog;
 };
 
 WorkerPool& worker_pool() {
@@ -34,25 +42,61 @@ WorkerPool& worker_pool() {
   return *pool;
 }
 
+/// Counts a worker as busy with `notification`, or else puts it in the backlog.
+bool admit(const seccomp_notif& notification) {
+  WorkerPool& pool = worker_pool();
+  const std::lock_guard lock(pool.lock);
+  if (pool.busy >= kBusyWorkers) {
+    pool.backlog.push_back(notification);
+    return false;
+  }
+  ++pool.busy;
+  return true;
+}
+
+/// A busy worker's next call. If there is none, it is busy no longer.
+std::optional<seccomp_notif> next_from_backlog() {
+  WorkerPool& pool = worker_pool();
+  const std::lock_guard lock(pool.lock);
+  if (pool.backlog.empty()) {
+    --pool.busy;
+    return std::nullopt;
+  }
+  const seccomp_notif next = pool.backlog.front();
+  pool.backlog.pop_front();
+  return next;
+}
+
+bool start_thread(void (*work)()) {
+  WorkerPool& pool = worker_pool();
+  const auto run = [work] {
+    try {
+      must(unshare(CLONE_FS), "give a supervisor thread its own umask");
+      work();
+      --worker_pool().total;
+    } catch (const std::exception& error) {
+      tell(cat("the supervisor failed: ", error.what()));
+      _exit(125);  // This ends the run.
+    }
+  };
+  try {
+    if (++pool.total <= kMaxWorkers) {
+      std::thread(run).detach();
+      return true;
+    }
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the threads that there are carry on.
+  }
+  --pool.total;
+  return false;
+}
+
 void serve_calls();
 
 bool add_worker() {
-  WorkerPool& pool = worker_pool();
-  ++pool.total;
-  ++pool.idle;
-  try {
-    std::thread(serve_calls).detach();
-    return true;
-  } catch (const std::system_error&) {
-    --pool.total;
-    --pool.idle;
-    return false;
-  }
-}
-
-void keep_a_worker_free() {
-  const WorkerPool& pool = worker_pool();
-  if (pool.idle == 0 && pool.total - pool.blocked < kBusyWorkers && pool.total < kMaxWorkers) add_worker();
+  ++worker_pool().idle;
+  if (start_thread(serve_calls)) return true;
+  --worker_pool().idle;
+  return false;
 }
 
 bool has_no_callers_left(int listener) {
@@ -62,26 +106,38 @@ bool has_no_callers_left(int listener) {
 
 void serve_calls() {
   WorkerPool& pool = worker_pool();
-  try {
-    must(unshare(CLONE_FS), "give a supervisor thread its own umask");
-    for (;;) {
-      seccomp_notif notification{};
-      if (ioctl(pool.listener, SECCOMP_IOCTL_NOTIF_RECV, &notification) < 0) {
-        if (errno != EINTR && errno != ENOENT) fail_to("receive a system call");
-        if (has_no_callers_left(pool.listener)) return;
-        continue;
-      }
-      --pool.idle;
-      keep_a_worker_free();
-      const Call call(pool.listener, notification);
+  for (;;) {
+    seccomp_notif received{};
+    if (ioctl(pool.listener, SECCOMP_IOCTL_NOTIF_RECV, &received) < 0) {
+      if (errno != EINTR && errno != ENOENT) fail_to("receive a system call");
+      if (has_no_callers_left(pool.listener)) return;
+      continue;
+    }
+    if (!admit(received)) continue;
+    if (--pool.idle == 0) add_worker();
+    for (std::optional<seccomp_notif> next = received; next;) {
+      const Call call(pool.listener, *next);
       Reply reply = pool.handle(call);
-      ++pool.idle;  // Before the answer, or the caller's next call would find no worker counted as free.
+      next = next_from_backlog();
+      if (!next) ++pool.idle;  // Before the answer, or the caller's next call would find no worker counted as free.
       call.answer(std::move(reply));
     }
-  } catch (const std::exception& error) {
-    tell(cat("the supervisor failed: ", error.what()));
-    _exit(125);  // This ends the run.
   }
+}
+
+void serve_backlog() {
+  const WorkerPool& pool = worker_pool();
+  while (const std::optional<seccomp_notif> next = next_from_backlog()) {
+    const Call call(pool.listener, *next);
+    call.answer(pool.handle(call));
+  }
+}
+
+/// The call that would wake a blocked worker may be in the backlog, so a new thread takes that worker's place.
+void stand_aside() {
+  WorkerPool& pool = worker_pool();
+  const std::lock_guard lock(pool.lock);
+  if (pool.backlog.empty() || !start_thread(serve_backlog)) --pool.busy;
 }
 
 }  // namespace
@@ -113,8 +169,7 @@ void set_nudge_blocked(bool blocked) {
 }  // namespace
 
 BlockingSection::BlockingSection() {
-  ++worker_pool().blocked;
-  keep_a_worker_free();
+  stand_aside();
   sigevent event{};
   event.sigev_notify = SIGEV_THREAD_ID;
   event.sigev_signo = nudge_signal();
@@ -129,7 +184,10 @@ BlockingSection::~BlockingSection() {
   const int saved = errno;
   if (has_timer_) timer_delete(timer_);
   set_nudge_blocked(true);
-  --worker_pool().blocked;
+  {
+    const std::lock_guard lock(worker_pool().lock);
+    ++worker_pool().busy;
+  }
   errno = saved;
 }
 
