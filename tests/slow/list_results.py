@@ -42,7 +42,8 @@ def glib(name):
         if path.startswith("/"):  # One process each, since a failure ends the program.
             done = run("-p", path)
             print(done.stdout, file=sys.stderr)
-            results[f"glib.{name}{path}"] = "failed" if done.returncode else "skipped" if "# SKIP" in done.stdout else "passed"
+            unless_failed = "skipped" if "# SKIP" in done.stdout else "passed"
+            results[f"glib.{name}{path}"] = "failed" if done.returncode else unless_failed
     return results
 
 
