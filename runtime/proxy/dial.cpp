@@ -115,7 +115,9 @@ Task<std::optional<Failure>> connect_to_any(Socket& server, const Route& route) 
 }
 
 Task<std::optional<Failure>> dial_outside(Session& session, Route& route) {
-  if (route.inside_only) co_return connection_failure(route.target, ECONNREFUSED);
+  if (route.may_be_waiting && !has_loopback_listener(route.target.port)) {
+    co_return connection_failure(route.target, ECONNREFUSED);
+  }
   std::optional<Failure> failure = session.gate.admit(route);
   if (!failure && route.addresses.empty()) failure = co_await resolve(session.client.socket.get_executor(), route);
   if (!failure) failure = session.gate.screen_addresses(route);

@@ -82,7 +82,7 @@ Route Gate::route_to(const Endpoint& target) const {
   return {{name.value_or(target.host), target.port}};
 }
 
-std::optional<Route> Gate::redirected_route(const Endpoint& target) {
+Route Gate::redirected_route(const Endpoint& target) {
   Route route = route_to(target);
   const std::optional<Address> address = route.target.host.address();
   if (!address) return route;
@@ -90,7 +90,7 @@ std::optional<Route> Gate::redirected_route(const Endpoint& target) {
     return redirected_route({Host(address->is_v4() ? kLoopbackV4 : kLoopbackV6), target.port});
   }
   if (policy_.endpoint(target).allowed()) return route;
-  if (address->is_loopback()) return has_loopback_listener(target.port) ? std::optional(route) : std::nullopt;
+  if (address->is_loopback()) return {.target = route.target, .may_be_waiting = true};
 
   // The client may have found the address in /etc/hosts, and so never have asked the name server.
   const std::vector<Host> names = hosts_.names_of(*address);

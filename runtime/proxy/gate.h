@@ -20,7 +20,8 @@ struct Route {
   Endpoint target;
   std::vector<Address> addresses;  ///< Empty until they are known.
   std::vector<Host> aliases;       ///< Other allowed names that the client may have meant.
-  bool inside_only = false;        ///< Only a server of this workspace will do, and the lack of one is no denial.
+  /// A loopback port that is not allowed. Unless the host uses it, the client is only waiting for a server of its own.
+  bool may_be_waiting = false;
 };
 
 /// Why a client does not get there.
@@ -45,9 +46,8 @@ class Gate {
   /// Refuses a client that names the host `claimed` on its way to `target`.
   Failure refuse_other_host(const Endpoint& target, std::string_view claimed);
 
-  /// What a client that connected to `target` meant by it. Nothing for a port of loopback that is neither allowed nor
-  /// in use: the client is only waiting for a server of its own.
-  std::optional<Route> redirected_route(const Endpoint& target);
+  /// What a client that connected to `target` meant by it.
+  Route redirected_route(const Endpoint& target);
   /// The route to a target that a client gave to the proxy. A stand-in address counts as its name.
   Route route_to(const Endpoint& target) const;
 

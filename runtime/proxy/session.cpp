@@ -205,7 +205,6 @@ Task<> serve_socks(Session& session) {
     refusal = session.gate.refuse_invalid(cat(request->host, ':', request->port)).kind;
   } else if (redirected) {
     route = session.gate.redirected_route({*host, request->port});
-    if (!route) route = Route{.target = {*host, request->port}, .inside_only = true};
   } else {
     route = session.gate.route_to({*host, request->port});
   }

@@ -126,8 +126,8 @@ TEST_CASE("a listed port is on the host's loopback only while a command listens 
   SKIP_UNLESS(can_serve_pages(), "python3 or curl is not installed");
   ServerWorld world(GENERATE(from_range(test_users())));
   const TestHosts hosts;
-  world.start(cat("mkfifo next; echo Serving soon; for round in 1 2; do read <next; ", kServePage,
-                  " > >(sed -u s/^/$round/) & read <next; kill $!; wait $!; done"),
+  world.start(cat("mkfifo next; exec 3<>next; echo Serving soon; for round in 1 2; do read <&3; ", kServePage,
+                  " > >(sed -u s/^/$round/) & read <&3; kill $!; wait $!; done"),
               "network.listen = [3000]");
   CHECK(world.outside(kGetPage).status == 7);
   world.prepare("echo >next");
