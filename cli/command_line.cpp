@@ -7,6 +7,8 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "cli/init.h"
+#include "cli/learn.h"
 #include "cli/options.h"
 #include "cli/output.h"
 
@@ -86,6 +88,21 @@ int start_run(CLI::App& app, Words words) {
   app.add_flag("--trace", options.trace, "Also name every denied read (slower)");
   options.command = parse_with_command(app, std::move(words));
   return run_command(options);
+}
+
+int start_learn(CLI::App& app, Words words) {
+  RunOptions options;
+  add_policy_flags(app, options.policy);
+  options.command = parse_with_command(app, std::move(words));
+  return learn_command(options);
+}
+
+int start_init(CLI::App& app, Words words) {
+  InitOptions options;
+  app.add_flag("--dry-run", options.dry_run, "Only print the policy");
+  add_workspace_flag(app, options.policy);
+  parse_words(app, std::move(words));
+  return init_command(options);
 }
 
 template <bool kPrompted>
@@ -199,6 +216,9 @@ constexpr Subcommand kSubcommands[] = {
     {"install", start_install<false>, "Sandbox an agent's commands from now on",
      "  policyc install claude\n  policyc install --dry-run codex"},
     {"uninstall", start_install<true>, "Take policyc out of an agent's settings", "  policyc uninstall claude"},
+    {"init", start_init, "Write a starter policy that fits this project", "  policyc init\n  policyc init --dry-run"},
+    {"learn", start_learn, "Run a command in the sandbox, and print the policy that its denials call for",
+     "  policyc learn -- make test\n  policyc learn -c 'npm ci' >extra.toml"},
     {"log", start_log, "Show past decisions and denials", "  policyc log --denied\n  policyc log --all --json -n 1000"},
     {"explain", start_explain, "Say whether a path, host or command is allowed, and by which rule",
      "  policyc explain read ~/.ssh/id_ed25519\n  policyc explain --json host example.com:443\n"

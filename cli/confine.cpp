@@ -70,7 +70,7 @@ int run_command(const RunOptions& options) {
   run_confined(options);
 }
 
-void run_confined(const RunOptions& options, const std::string& advice) {
+void run_confined(const RunOptions& options, const std::string& advice, const AfterRun& after) {
   if (options.engine != "auto" && options.engine != "full") {
     throw Error(cat("unknown engine ", in_quotes(options.engine), "; the engines are auto and full"));
   }
@@ -90,12 +90,17 @@ void run_confined(const RunOptions& options, const std::string& advice) {
   const int status = launch(namespaces, job, report);
   if (status != 0 && !options.trace) name_hidden_paths(job, report);
   report.finish();
-  if (!advice.empty() && !report.denials().empty() && !policy.settings.commands.no_escalation) tell(advice);
+  std::vector<Denial> denials;
+  for (CountedDenial& counted : report.denials()) denials.push_back(std::move(counted.denial));
+  // The advice is to retry outside the sandbox, which is no answer to a limit.
+  const bool was_refused =
+      std::ranges::any_of(denials, [](const Denial& denial) { return denial.kind != DenialKind::kLimit; });
+  if (!advice.empty() && was_refused && !policy.settings.commands.no_escalation) tell(advice);
   log_denials(report, policy.places, options.policy.agent);
   if (report_file && !write_all(report_file.get(), as_json_lines(report.denials()))) {
     fail_to(cat("write ", options.report_file));
   }
-  end_like_command(status);
+  end_like_command(after ? after(policy, denials, status) : status);
 }
 
 }  // namespace policyc

@@ -12,10 +12,11 @@ std::string_view to_string(DenialKind kind) {
 }
 
 std::string describe(const Denial& denial) {
-  constexpr std::array<std::string_view, 6> kActions = {
-      "write to", "read of", "connection to", "connection to the socket", "system call", "more"};
-  std::string text =
-      cat("denied ", kActions.at(static_cast<size_t>(denial.kind)), ' ', printable(denial.target), ": ", denial.rule);
+  constexpr std::array<std::string_view, 5> kActions = {"write to", "read of", "connection to",
+                                                        "connection to the socket", "system call"};
+  std::string text = denial.kind == DenialKind::kLimit ? cat("the command hit a limit: ", denial.rule)
+                                                       : cat("denied ", kActions.at(static_cast<size_t>(denial.kind)),
+                                                             ' ', printable(denial.target), ": ", denial.rule);
   if (!denial.source.empty() && !denial.source.starts_with("built-in")) text += cat(" (", denial.source, ')');
   if (!denial.remedy.empty()) text += cat("\n  to allow it: ", denial.remedy);
   return text;

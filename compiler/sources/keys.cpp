@@ -6,6 +6,7 @@
 #include "compiler/policy/command_pattern.h"
 #include "compiler/policy/environment_policy.h"
 #include "compiler/policy/host_rule.h"
+#include "compiler/policy/limits.h"
 #include "compiler/sources/built_in.h"
 #include "compiler/sources/path_spelling.h"
 #include "compiler/targets/syscall_table.h"
@@ -41,6 +42,28 @@ void store_command_default(Settings& settings, Rule rule) {
 void store_escalate(Settings& settings, Rule rule) {
   settings.commands.no_escalation.reset();
   if (rule.text == "false") settings.commands.no_escalation = std::move(rule.origin);
+}
+
+/// The smallest wins, whatever its layer, so no layer can raise another's limit.
+template <std::optional<Rule> LimitSettings::*limit, auto parse>
+void store_limit(Settings& settings, Rule rule) {
+  std::optional<Rule>& kept = settings.limits.*limit;
+  if (!kept || parse(rule.text) <= parse(kept->text)) kept = std::move(rule);
+}
+
+Objection timeout_problem(std::string_view text) {
+  if (parse_timeout(text)) return std::nullopt;
+  return R"(write a time of up to a year in ms, s, m, h or d, such as "90s" or "1h30m")";
+}
+
+Objection memory_problem(std::string_view text) {
+  if (parse_memory(text)) return std::nullopt;
+  return R"(write a size of at least 16MiB in MiB, GiB, MB or GB, such as "4GiB")";
+}
+
+Objection process_count_problem(std::string_view text) {
+  if (parse_process_count(text)) return std::nullopt;
+  return "write a number from 1 to 4194304";
 }
 
 Objection command_default_problem(std::string_view text) {
@@ -164,11 +187,22 @@ constexpr Key kPolicyKeys[] = {
      "System calls to allow besides the usual ones. Those that a guarantee rests on cannot be listed."},
     {"syscalls.deny", kStringList, kTightens, denied_syscall_problem,
      append_to<&Settings::syscalls, &SyscallSettings::deny>, "System calls to refuse."},
+
+    {"limits.timeout", kString, kTightens, timeout_problem, store_limit<&LimitSettings::timeout, parse_timeout>,
+     "How long a run may take, such as 10m. The smallest of all layers counts."},
+    {"limits.memory", kString, kTightens, memory_problem, store_limit<&LimitSettings::memory, parse_memory>,
+     "How much memory a run may use, such as 4GiB. The smallest of all layers counts."},
+    {"limits.processes", kInteger, kTightens, process_count_problem,
+     store_limit<&LimitSettings::processes, parse_process_count>,
+     "How many processes and threads a run may have at once. The smallest of all layers counts."},
 };
 
 constexpr std::string_view kReservedKeys[] = {
 
-    "network.http", "credential", "limits", "task", "test",
+    "network.http",
+    "credential",
+    "task",
+    "test",
 };
 
 }  // namespace

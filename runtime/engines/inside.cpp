@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "runtime/engines/signals.h"
+#include "runtime/sandbox/limits_watch.h"
 #include "runtime/sandbox/mounts.h"
 #include "runtime/sandbox/network.h"
 #include "runtime/supervisor/supervisor.h"
@@ -62,8 +63,9 @@ Spawned start_command(const Job& job, const Inheritance& inherited, uint16_t pro
     if ((grant.access & landlock::kMakeReg) != 0) guard.note_granted_folder(grant.path, fd);
   });
   grant_inherited_files(domain, inherited.files, guard);
-  return spawn_confined(job.argv, command_environment(job, proxy_port), inherited.signals,
-                        {command_capabilities(inherited.ids.keeps_root_powers()), domain, job.plan.seccomp.program()});
+  return spawn_confined(
+      job.argv, command_environment(job, proxy_port), inherited.signals,
+      {command_capabilities(inherited.ids.keeps_root_powers()), domain, job.plan.seccomp.program(), inherited.limits});
 }
 
 /// Sends `message`, and waits until the launcher has acted on it.
@@ -103,13 +105,14 @@ std::optional<int> reap(pid_t command, const Channel& launcher) {
   return std::nullopt;
 }
 
-int watch_over(const Spawned& command, Supervisor& supervisor, const Channel& launcher) {
+int watch_over(const Spawned& command, Supervisor& supervisor, LimitsWatch& limits, const Channel& launcher) {
   const UniqueFd children = watch_children();
   std::array<pollfd, 3> watched{
       {{children.get(), POLLIN, 0}, {launcher.fd(), POLLIN, 0}, {command.listener.get(), POLLIN, 0}}};
   auto& [on_child, on_message, on_first_call] = watched;
-  for (;;) {
-    if (poll(watched.data(), watched.size(), -1) < 0 && errno != EINTR) fail_to("wait for the command");
+  for (int patience = limits.tick();;) {
+    if (poll(watched.data(), watched.size(), patience) < 0 && errno != EINTR) fail_to("wait for the command");
+    patience = limits.tick();
     if (on_first_call.revents != 0) {
       if ((on_first_call.revents & POLLIN) != 0) {
         start_workers(on_first_call.fd, [&supervisor](const Call& call) { return supervisor.handle(call); });
@@ -123,7 +126,7 @@ int watch_over(const Spawned& command, Supervisor& supervisor, const Channel& la
     }
     if (on_child.revents != 0) {
       next_signal(children);
-      if (const std::optional<int> status = reap(command.pid, launcher)) return *status;
+      if (const std::optional<int> status = reap(command.pid, launcher)) return limits.conclude(*status);
     }
   }
 }
@@ -176,9 +179,11 @@ void end_all_commands() {
 
   apply_mounts(job.plan.mounts, inherited.ids);  // Landlock forbids mounting, so this comes first.
   leave_mask_owner_behind(inherited.ids);
-  Guard guard(job.policy, job.plan, [&](const Denial& denial) { launcher.send({Topic::kDenial, 0, pack(denial)}); });
+  const DenialSink report = [&](const Denial& denial) { launcher.send({Topic::kDenial, 0, pack(denial)}); };
+  Guard guard(job.policy, job.plan, report);
   confine_supervisor(job.plan, inherited, guard);
   enter_working_folder(job);
+  LimitsWatch limits(job.policy.settings.limits, inherited.limits.thread_ceiling(), report);
   const Spawned command = start_command(job, inherited, network.proxy_port, guard);
   if (command.exec_error != 0) {
     launcher.send(
@@ -189,7 +194,7 @@ void end_all_commands() {
   raise_descriptor_limit();
 
   Supervisor supervisor(guard, network.proxy_port, network.cookie, server_requests(launcher));
-  const int status = watch_over(command, supervisor, launcher);
+  const int status = watch_over(command, supervisor, limits, launcher);
   see_off_background_jobs(launcher);
   end_all_commands();
   for (std::string& notice : guard.conclude()) launcher.send({Topic::kNotice, 0, std::move(notice)});

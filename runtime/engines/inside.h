@@ -17,6 +17,7 @@ struct Inheritance {
   IdMaps ids;
   std::vector<InheritedFile> files;
   InheritedSignals signals;
+  const Limits& limits;
 };
 
 [[noreturn]] void run_inside(const Job& job, const Inheritance& inherited, const Channel& launcher);

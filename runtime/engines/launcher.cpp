@@ -38,7 +38,7 @@ bool orphans_are_reaped() {
 class Launcher {
  public:
   Launcher(Namespaces& namespaces, const Job& job, Report& report)
-      : namespaces_(namespaces), job_(job), report_(report) {}
+      : namespaces_(namespaces), job_(job), report_(report), limits_(job.policy) {}
 
   ~Launcher() {
     if (supervisor_ <= 0) return;
@@ -49,7 +49,7 @@ class Launcher {
   Launcher& operator=(const Launcher&) = delete;
 
   int run() {
-    const Inheritance inherited{plan_id_maps(), vet_inherited_files(), hold_signals()};
+    const Inheritance inherited{plan_id_maps(), vet_inherited_files(), hold_signals(), limits_};
     std::pair<Channel, Channel> channels = Channel::make_pair();
     try {
       supervisor_ = namespaces_.fork_inside(inherited.ids, [&] {
@@ -72,6 +72,7 @@ class Launcher {
     proxy_.reset();
     if (failure_) refuse_to_run(*failure_);
     if (!status_) throw Error("the supervisor died, so the command was ended");
+    for (const Denial& hit : limits_.hits()) report_.add(hit);
     return *status_;
   }
 
@@ -158,6 +159,7 @@ class Launcher {
   Namespaces& namespaces_;
   const Job& job_;
   Report& report_;
+  Limits limits_;
   pid_t supervisor_ = -1;
   bool asked_to_stop_ = false;
   ProxySockets sockets_;

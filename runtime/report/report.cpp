@@ -22,7 +22,7 @@ void Report::add(const Denial& denial) {
   std::pair key(denial.kind, denial.target);
   if (const auto known = index_.find(key); known != index_.end()) {
     ++denials_[known->second].count;
-  } else if (denials_.size() < kMaxKept) {
+  } else if (denials_.size() < kMaxKept || denial.kind == DenialKind::kLimit) {
     index_.emplace(std::move(key), denials_.size());
     denials_.push_back({denial, 1});
   } else {
@@ -52,7 +52,13 @@ void Report::show_new() {
 void Report::finish() {
   show_new();
   const std::lock_guard lock(lock_);
-  const size_t rest = denials_.size() - shown_ + dropped_;
+  size_t rest = denials_.size() - shown_ + dropped_;
+  // A limit is why the command failed, so no flood of denials may hide it.
+  for (size_t i = shown_; i < denials_.size(); ++i) {
+    if (denials_[i].denial.kind != DenialKind::kLimit) continue;
+    tell(describe(denials_[i].denial));
+    --rest;
+  }
   if (rest > 0) tell(cat("and ", rest, " more denials; --report FILE lists up to ", kMaxKept));
 }
 

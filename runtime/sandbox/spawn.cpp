@@ -21,6 +21,7 @@ struct ChildFrame {
 };
 
 const char* confine_self(ChildFrame& frame) {
+  if (!frame.confinement.limits.take_on()) return "put the command under its limits";
   if (!keep_only(frame.confinement.capabilities)) return "drop the command's capabilities";
   if (!frame.confinement.domain.enter()) return "apply the command's Landlock rules";
   if (frame.signals.ignores_children) signal(SIGCHLD, SIG_IGN);

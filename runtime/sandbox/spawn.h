@@ -11,6 +11,7 @@
 #include "base/unique_fd.h"
 #include "runtime/sandbox/capabilities.h"
 #include "runtime/sandbox/landlock.h"
+#include "runtime/sandbox/limits.h"
 #include "runtime/sandbox/seccomp.h"
 
 namespace policyc {
@@ -25,6 +26,7 @@ struct Confinement {
   Capabilities capabilities;
   const LandlockDomain& domain;
   const std::vector<sock_filter>& filter;
+  const Limits& limits;
 };
 
 struct Spawned {

@@ -38,7 +38,7 @@ TEST_CASE("a mistake in a policy is named with what to write instead") {
       {"extends = ['preset:../defaults']", "choose from c++, github"},
       {"extends = ['/etc/passwd']", ".toml or .json"},
       {"lock = ['network']", "valid only in /etc/policyc/policy.toml"},
-      {"[limits]\nprocesses = 1", "cannot enforce \"limits\""},
+      {"[limits]\nprocesses = 0", "a number from 1"},
       {"\"\\u001b[2J\" = 1", "unknown key"},
   }));
   const PolicyFile file = read_policy_file(text, "p", Layer::kUser);

@@ -1,0 +1,76 @@
+#include "runtime/sandbox/limits_watch.h"
+
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+#include <ctime>
+
+#include "base/text.h"
+#include "compiler/policy/limits.h"
+#include "runtime/sandbox/limits.h"
+
+namespace policyc {
+namespace {
+
+constexpr std::chrono::milliseconds kTimeoutGrace(2000);
+constexpr int kThreadCountIntervalMs = 200;
+constexpr int kLongestLimitWaitMs = 60'000;
+
+uint64_t threads_in_sandbox() {
+  const Result<std::vector<FolderEntry>> entries = disk().list("/proc");
+  if (!entries) return 0;
+  uint64_t total = 0;
+  for (const FolderEntry& entry : *entries) {
+    struct stat tasks {};
+    const bool is_process = entry.name.find_first_not_of("0123456789") == std::string::npos;
+    if (is_process && stat(cat("/proc/", entry.name, "/task").c_str(), &tasks) == 0) total += tasks.st_nlink - 2;
+  }
+  return total;
+}
+
+}  // namespace
+
+LimitsWatch::LimitsWatch(const LimitSettings& settings, std::optional<uint64_t> thread_ceiling, DenialSink report)
+    : settings_(settings), thread_ceiling_(thread_ceiling), report_(std::move(report)) {
+  if (!settings.timeout) return;
+  if (getpid() != 1) throw Error("limits.timeout cannot be held without a PID namespace");
+  deadline_ = Clock::now() + std::chrono::milliseconds(parse_timeout(settings.timeout->text).value());
+}
+
+int LimitsWatch::tick() {
+  count_threads();
+  if (deadline_ && Clock::now() >= *deadline_) {
+    if (std::exchange(timed_out_, true)) {
+      kill(-1, SIGKILL);
+      deadline_.reset();
+    } else {
+      kill(-1, SIGTERM);
+      kill(-1, SIGCONT);  // What is stopped could not act on it.
+      deadline_ = Clock::now() + kTimeoutGrace;
+    }
+  }
+  if (!deadline_) return thread_ceiling_ ? kThreadCountIntervalMs : -1;
+  const int64_t left = std::chrono::ceil<std::chrono::milliseconds>(*deadline_ - Clock::now()).count();
+  return static_cast<int>(std::clamp<int64_t>(left, 0, thread_ceiling_ ? kThreadCountIntervalMs : kLongestLimitWaitMs));
+}
+
+int LimitsWatch::conclude(int wait_status) {
+  if (!timed_out_) return wait_status;
+  const timespec pause{0, 5'000'000};
+  for (pid_t child = 0; (child = waitpid(-1, nullptr, WNOHANG | __WALL)) >= 0 && deadline_;) {
+    if (child == 0) nanosleep(&pause, nullptr);
+    tick();
+  }
+  report_(limit_reached(settings_.timeout.value()));
+  return W_EXITCODE(kTimedOutStatus, 0);
+}
+
+void LimitsWatch::count_threads() {
+  if (!thread_ceiling_ || threads_in_sandbox() < *thread_ceiling_) return;
+  thread_ceiling_.reset();
+  report_(limit_reached(settings_.processes.value()));
+}
+
+}  // namespace policyc

@@ -1,0 +1,39 @@
+// The supervisor's share of `[limits]`. It keeps the time, because the launcher stops whenever the command does. And it
+// counts threads where no cgroup does, because RLIMIT_NPROC leaves no trace of a refusal.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+
+#include "compiler/policy/settings.h"
+#include "state/denial.h"
+
+namespace policyc {
+
+class LimitsWatch {
+ public:
+  static constexpr int kTimedOutStatus = 124;
+
+  /// Starts the clock. With a timeout, throws unless this is process 1, which can signal the sandbox and nothing else.
+  LimitsWatch(const LimitSettings& settings, std::optional<uint64_t> thread_ceiling, DenialSink report);
+
+  /// Does what is due. Returns the milliseconds until it must be called again, or -1 for never.
+  /// Call it before reaping too: what has just ended still counts then.
+  int tick();
+  /// Takes the command's wait status and returns the run's. After a timeout, lets the others use up their grace.
+  int conclude(int wait_status);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void count_threads();
+
+  const LimitSettings& settings_;
+  std::optional<uint64_t> thread_ceiling_;  ///< Cleared once it has been reported.
+  DenialSink report_;
+  std::optional<Clock::time_point> deadline_;  ///< For SIGTERM, and after that for SIGKILL.
+  bool timed_out_ = false;
+};
+
+}  // namespace policyc
