@@ -18,7 +18,8 @@ constexpr std::string_view kReservedTemporaryNames[] = {
 };
 
 bool denies_writing(const PathRule& rule) {
-  return rule.effect != PathEffect::kAllowWrite && rule.effect != PathEffect::kAllowRead;
+  return rule.effect != PathEffect::kAllowWrite && rule.effect != PathEffect::kAllowRead &&
+         rule.effect != PathEffect::kNoLinks;
 }
 
 bool is_excepted(const PathRule& rule, std::string_view path) {
@@ -48,7 +49,8 @@ bool reopens(const PathRule& allow, const PathRule& deny, std::string_view path)
 
 std::string describe_path_rule(const PathRule& rule) {
   if (!rule.rule.key.empty()) return rule.rule.str();
-  const bool is_protection = rule.effect == PathEffect::kProtect || rule.effect == PathEffect::kFolderOnly;
+  const bool is_protection = rule.effect == PathEffect::kProtect || rule.effect == PathEffect::kFolderOnly ||
+                             rule.effect == PathEffect::kNoLinks;
   return cat(is_protection ? "always protected: " : "", printable(rule.rule.text));
 }
 
@@ -180,7 +182,7 @@ Verdict FilePolicy::write(std::string_view path, bool is_folder, GateKind* passe
   const PathRule* grant = nullptr;
   bool maybe_hidden = false;
   for (const PathRule& rule : rules_) {
-    if (rule.effect == PathEffect::kAllowRead || !applies(rule, path)) continue;
+    if (rule.effect == PathEffect::kAllowRead || rule.effect == PathEffect::kNoLinks || !applies(rule, path)) continue;
     if (rule.effect == PathEffect::kAllowWrite) {
       if (grant == nullptr) grant = &rule;
     } else if (rule.effect == PathEffect::kDenyRead) {
@@ -236,12 +238,10 @@ Verdict FilePolicy::close_folder(std::string_view path) const { return write_tre
 Verdict FilePolicy::move_from(std::string_view from, FileType type) const { return write_tree(from, type); }
 
 Verdict FilePolicy::make_link(std::string_view path, std::string_view target) const {
-  Verdict verdict = move_to(parent_of(path), path, FileType::kLink);
-  // `git init` tests for symlinks with one to a name beside it, which leads nowhere that the same rules do not cover.
-  const bool stays_beside = target.find_first_of("/.") == std::string_view::npos;
-  if (verdict.allowed() || !stays_beside) return verdict;
-  const auto is_advanced = [&](const PathRule& rule) { return rule.pattern.gains_by_move(parent_of(path), path); };
-  return std::ranges::any_of(rules_, is_advanced) ? verdict : write_tree(path, FileType::kLink);
+  // This is how `git init` finds out whether there are symlinks. It leads to a name beside it that means nothing to
+  // git.
+  const bool is_gits_probe = target == "testing" && name_matches("t??????", name_of(path));
+  return move_to(is_gits_probe ? parent_of(path) : "/", path, FileType::kLink);
 }
 
 Verdict FilePolicy::move_to(std::string_view from, std::string_view to, FileType type) const {
@@ -250,17 +250,18 @@ Verdict FilePolicy::move_to(std::string_view from, std::string_view to, FileType
   if (folded_) {
     if (Verdict folded = folded_->move_to(fold_case(from), fold_case(to), type); !folded.allowed()) return folded;
   }
+  for (const PathRule& rule : rules_) {
+    if (rule.effect == PathEffect::kNoLinks && rule.pattern.covers(to) && !rule.pattern.covers(from))
+      return denied_by(rule, {});
+  }
   // Nothing is beneath a link where it comes from, so it is judged as if it were made where it lands.
   if (type == FileType::kLink) from = parent_of(to);
   for (const PathRule& rule : rules_) {
     if (denies_writing(rule)) {
-      // Git follows a link to a submodule's git folder, so none may be made where such a folder could be.
-      const bool redirects =
-          type == FileType::kLink && rule.effect == PathEffect::kProtect && rule.pattern.floats_beneath(parent_of(to));
-      if ((redirects || rule.pattern.gains_by_move(from, to)) && !is_excepted(rule, to)) {
+      if (rule.pattern.gains_by_move(from, to) && !is_excepted(rule, to)) {
         return denied_by(rule, {}, "it leads to a path under the rule ");
       }
-    } else if (type == FileType::kLink && is_within(rule.pattern.base(), to)) {
+    } else if (type == FileType::kLink && rule.effect != PathEffect::kNoLinks && is_within(rule.pattern.base(), to)) {
       return {Decision::kDeny, cat("a link here would redirect ", describe_path_rule(rule)), rule.rule.origin.str()};
     }
   }
@@ -277,6 +278,7 @@ bool FilePolicy::wildcard_denies_beneath(std::string_view folder) const {
 FilePolicy::Reach FilePolicy::reach(std::string_view folder) const {
   Reach result = Reach::kClear;
   for (const PathRule& rule : rules_) {
+    if (rule.effect == PathEffect::kNoLinks && rule.pattern.covers(folder)) return Reach::kNone;
     if (!denies_writing(rule) || rule.effect == PathEffect::kDenyRead || is_excepted(rule, folder)) continue;
     if (applies(rule, folder) && rule.effect != PathEffect::kFolderOnly) {
       const auto reopens_part = [&](const PathPattern& except) { return except.reaches_beneath(folder); };

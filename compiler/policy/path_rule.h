@@ -16,6 +16,7 @@ enum class PathEffect : uint8_t {
   kAllowRead,
   kProtect,     ///< A write deny that no policy lifts.
   kFolderOnly,  ///< Only a folder may be made at exactly this path, as with `.git`. Says nothing of what is beneath.
+  kNoLinks,     ///< No symlink may be made beneath, and no folder, which could hold one, moved in. For git's folders.
 };
 
 /// A protected file that git can still change, because the supervisor vets the change and makes it itself.
@@ -32,6 +33,8 @@ struct PathRule {
   /// The rule does not apply to what these cover.
   std::vector<PathPattern> exceptions = {};
   GateKind gate = GateKind::kNone;
+  /// For `kNoLinks`: this git folder is a root's or a linked one, so no command has had a free hand in it.
+  bool vetted = false;
 };
 
 using PathRules = std::vector<PathRule>;

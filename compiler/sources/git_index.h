@@ -18,4 +18,14 @@ inline constexpr size_t kMaxGitIndexBytes = size_t{512} << 20;
 /// An absent index has none, and a damaged one has those that come before the damage. Throws past the size limit.
 std::vector<std::string> read_gitlinks(const FileView& files, const std::string& git_folder, GitHash hash);
 
+/// Whether git heeds `extensions.objectFormat` depends on its version and on other keys. So where a config names a
+/// hash, this reads the index both ways.
+inline std::vector<std::string> read_gitlinks_of_any_hash(const FileView& files, const std::string& git_folder,
+                                                          bool names_hash) {
+  std::vector<std::string> links = read_gitlinks(files, git_folder, GitHash::kSha1);
+  if (!names_hash) return links;
+  for (std::string& link : read_gitlinks(files, git_folder, GitHash::kSha256)) links.push_back(std::move(link));
+  return links;
+}
+
 }  // namespace policyc

@@ -68,6 +68,8 @@ GitConfig ProtectedGit::protect_config(const std::string& path, const Rule& rule
 }
 
 void ProtectedGit::add_git_folder_rules(const std::string& folder, const std::string& glob) {
+  set_.add_git_folder(PathPattern(folder, glob), {{}, "git would write through a link in its folder", redirect_.origin},
+                      vetted_);
   for (const std::string_view inner : kGitFolderGlobs) {
     const auto at = [&](std::string_view name, std::string_view beneath = {}) {
       return PathPattern(folder, cat(glob, inner, name, beneath));
@@ -75,6 +77,10 @@ void ProtectedGit::add_git_folder_rules(const std::string& folder, const std::st
     const auto& [hooks, hooks_rule] = list_.git_hooks;
     set_.add(PathEffect::kFolderOnly, at(hooks), hooks_rule);
     set_.add(PathEffect::kProtect, at(hooks, "/*"), hooks_rule, {at(hooks, "/*.sample")});
+    if (inner.ends_with("**/")) {  // A submodule's name is a path, and must not lead to where these rules end.
+      set_.add(PathEffect::kProtect, at(hooks, "/*/*"), hooks_rule);
+      set_.add(PathEffect::kProtect, at(".git"), redirect_);
+    }
     for (const auto& [name, rule] : list_.git_config_files)
       set_.add_gated(PathEffect::kProtect, at(name), rule, GateKind::kGitConfig);
     set_.add(PathEffect::kProtect, at(kGitConfigStaging), list_.git_config_files.front().rule);
@@ -112,7 +118,8 @@ std::vector<std::string> ProtectedGit::protect_repository(const std::string& own
 
   std::vector<std::string> hooks_paths = user_hooks_paths_;
   std::set<std::string> seen;
-  GitHash hash = GitHash::kSha1;
+  bool names_hash = false;
+  std::set<std::string> trees = {work_tree};
   for (const std::string& folder : std::set{common, own}) {
     for (const auto& [name, rule] : list_.git_config_files) {
       const std::string path = join_path(folder, name);
@@ -120,7 +127,9 @@ std::vector<std::string> ProtectedGit::protect_repository(const std::string& own
       if (set_.files().is(path, FileType::kFile))
         set_.add_gated(PathEffect::kProtect, PathPattern(path), rule, GateKind::kGitConfig);
       const GitConfig config = protect_config(path, rule, hooks_paths, seen);
-      if (config.last("extensions", "objectformat") == "sha256") hash = GitHash::kSha256;
+      names_hash = names_hash || !config.last("extensions", "objectformat").empty();
+      if (const std::string moved = config.last("core", "worktree"); !moved.empty())
+        trees.insert(clean_path(join_path(own, moved)));
     }
   }
   for (const std::string& value : hooks_paths) {
@@ -130,9 +139,11 @@ std::vector<std::string> ProtectedGit::protect_repository(const std::string& own
   }
 
   std::vector<std::string> linked;
-  for (const std::string& gitlink : read_gitlinks(set_.files(), own, hash)) {
-    const std::string path = join_path(work_tree, gitlink);
-    if (set_.touches_writable(clean_path(path))) linked.push_back(set_.pin(path, redirect_));
+  for (const std::string& gitlink : read_gitlinks_of_any_hash(set_.files(), own, names_hash)) {
+    for (const std::string& tree : trees) {
+      const std::string path = join_path(tree, gitlink);
+      if (set_.touches_writable(clean_path(path))) linked.push_back(set_.pin(path, redirect_));
+    }
   }
   return linked;
 }
@@ -144,7 +155,8 @@ bool ProtectedGit::is_evident_git_folder(const std::string& folder) const {
          set_.files().is(join_path(folder, "HEAD"), FileType::kFile);
 }
 
-std::vector<std::string> ProtectedGit::protect_work_tree(const std::string& work_tree) {
+std::vector<std::string> ProtectedGit::protect_work_tree(const std::string& work_tree, bool vetted) {
+  vetted_ = vetted;
   const ListedFiles& files = set_.files();
   // With HEAD, a folder that has no valid `.git` passes for a bare repository, and its `config` is obeyed.
   if (!is_evident_git_folder(work_tree)) set_.protect_in(work_tree, "HEAD", redirect_);
@@ -163,6 +175,7 @@ std::vector<std::string> ProtectedGit::protect_work_tree(const std::string& work
 }
 
 void ProtectedGit::protect_work_trees(const std::string& folder, const std::string& glob) {
+  vetted_ = true;
   set_.add(PathEffect::kProtect, PathPattern(folder, glob + "/HEAD"), redirect_);
   set_.add_gated(PathEffect::kFolderOnly, PathPattern(folder, glob + "/.git"), redirect_, GateKind::kGitFile);
   add_git_folder_rules(folder, glob + "/.git/");

@@ -17,8 +17,8 @@ class ProtectedGit {
   ProtectedGit(ProtectedSet& set, const ProtectedList& list, std::string home);
 
   /// Protects the repository of `work_tree`, whether or not it has one yet. Returns the folders that its index links
-  /// to, as far as they can be written. All these paths are free of symlinks.
-  std::vector<std::string> protect_work_tree(const std::string& work_tree);
+  /// to, as far as they can be written. All these paths are free of symlinks. `vetted` is as in `PathRule`.
+  std::vector<std::string> protect_work_tree(const std::string& work_tree, bool vetted);
   /// The part of that which needs no looking, for every work tree that `glob` may come to match in `folder`.
   void protect_work_trees(const std::string& folder, const std::string& glob);
 
@@ -36,6 +36,7 @@ class ProtectedGit {
   const ProtectedList& list_;
   const Rule& redirect_;
   std::string home_;
+  bool vetted_ = false;  ///< Of the work tree in hand.
   std::vector<std::string> user_hooks_paths_;
   /// A command can add to these by planting a `.git` file, so being among them must never cost a folder a rule.
   std::set<std::string> git_folders_;

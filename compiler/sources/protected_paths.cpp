@@ -113,7 +113,9 @@ class ProtectedPathFinder {
       }
       protect_settings(folder, scope);
       if (scope != Scope::kPresentOrAbsent && !is_present(folder, ".git", scope)) continue;
-      for (std::string& linked : git_.protect_work_tree(folder)) {
+      const bool is_vetted = scope != Scope::kPresent && !unvetted_.contains(folder);
+      for (std::string& linked : git_.protect_work_tree(folder, is_vetted)) {
+        if (!is_vetted) unvetted_.insert(linked);
         queue.emplace_back(std::move(linked), Scope::kPresentOrAbsent);
       }
     }
@@ -200,6 +202,7 @@ class ProtectedPathFinder {
   ProtectedGit git_;
   NamedPrograms programs_;
   std::map<std::string, Scope> visited_;
+  std::set<std::string> unvetted_;  ///< Linked, but by a nested repository that is not linked itself.
 };
 
 }  // namespace

@@ -64,6 +64,12 @@ void ProtectedSet::add_gated(PathEffect effect, PathPattern pattern, const Rule&
   if (rules_.size() > count) rules_.back().gate = gate;
 }
 
+void ProtectedSet::add_git_folder(PathPattern pattern, const Rule& rule, bool vetted) {
+  const size_t count = rules_.size();
+  add(PathEffect::kNoLinks, std::move(pattern), rule);
+  if (rules_.size() > count) rules_.back().vetted = vetted;
+}
+
 std::string ProtectedSet::pin(const std::string& path, const Rule& rule) {
   const PassedEntries passed(files_);
   ResolvedPath resolved = resolve_path(passed, path);

@@ -24,6 +24,7 @@ class ProtectedSet {
   /// Adds one rule as it is. Of two for the same paths, the first is kept.
   void add(PathEffect effect, PathPattern pattern, const Rule& rule, std::vector<PathPattern> exceptions = {});
   void add_gated(PathEffect effect, PathPattern pattern, const Rule& rule, GateKind gate);
+  void add_git_folder(PathPattern pattern, const Rule& rule, bool vetted);
   /// Keeps the absolute `path` leading where it does now, and returns that place without protecting it.
   std::string pin(const std::string& path, const Rule& rule);
   /// Protects what the absolute `path` leads to, and follows the links in `link_depth` levels of folders from there.

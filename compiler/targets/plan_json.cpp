@@ -51,8 +51,8 @@ PlanJson mounts_as_json(const MountPlan& plan) {
 }
 
 PlanJson path_rules_as_json(const PathRules& rules) {
-  constexpr std::array<const char*, 6> kEffects = {"allow_write", "deny_write", "deny_read",
-                                                   "allow_read",  "protect",    "folder_only"};
+  constexpr std::array<const char*, 7> kEffects = {"allow_write", "deny_write",  "deny_read", "allow_read",
+                                                   "protect",     "folder_only", "no_links"};
   PlanJson list = PlanJson::array();
   for (const PathRule& rule : rules) {
     PlanJson entry = {{"effect", kEffects.at(static_cast<size_t>(rule.effect))},

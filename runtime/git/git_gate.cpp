@@ -10,6 +10,7 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "compiler/policy/git_config.h"
+#include "compiler/sources/git_layout.h"
 
 namespace policyc {
 namespace {
@@ -40,6 +41,19 @@ bool is_kept_git_folder(std::string_view folder) {
 
 UniqueFd scratch_file() { return UniqueFd(memfd_create("git", MFD_CLOEXEC)); }
 
+/// Replaces `name` with a file that no command has had open.
+bool install_fresh_file(int folder, const std::string& name, std::string_view content, mode_t mode) {
+  unlinkat(folder, kGitConfigStaging, 0);
+  if (create_in_place(folder, kGitConfigStaging, content, 0600) && fchmodat(folder, kGitConfigStaging, mode, 0) == 0 &&
+      renameat(folder, kGitConfigStaging, folder, name.c_str()) == 0) {
+    return true;
+  }
+  const int error = errno;
+  unlinkat(folder, kGitConfigStaging, 0);
+  errno = error;
+  return false;
+}
+
 }  // namespace
 
 WorkTreeCheck work_tree_check(const Policy& policy, const std::string& path) {
@@ -48,19 +62,6 @@ WorkTreeCheck work_tree_check(const Policy& policy, const std::string& path) {
     return is_kept_git_folder(folder) && tree.links.empty() && tree.path != policy.places.workspace &&
            is_within(tree.path, policy.places.workspace) && policy.files.write_folder(tree.path).allowed();
   };
-}
-
-bool install_fresh_file(int folder, const std::string& name, std::string_view content, mode_t mode,
-                        const char* staging) {
-  unlinkat(folder, staging, 0);
-  if (create_in_place(folder, staging, content, 0600) && fchmodat(folder, staging, mode, 0) == 0 &&
-      renameat(folder, staging, folder, name.c_str()) == 0) {
-    return true;
-  }
-  const int error = errno;
-  unlinkat(folder, staging, 0);
-  errno = error;
-  return false;
 }
 
 Reply GitGate::refuse(const std::string& path, const std::string& reason) const {
@@ -81,7 +82,7 @@ std::optional<Reply> GitGate::rename(const PinnedEntry& from, const PinnedEntry&
     return refuse(to.path, *objection);
   }
   const mode_t mode = to.status ? to.status->st_mode & 0777 : (from.status->st_mode & 0664) | 0600;
-  if (!install_fresh_file(to.parent.get(), to.name, *after, mode, kGitConfigStaging)) return Reply::failure(errno);
+  if (!install_fresh_file(to.parent.get(), to.name, *after, mode)) return Reply::failure(errno);
   return Reply::outcome(unlinkat(from.parent.get(), from.name.c_str(), 0));
 }
 
@@ -118,9 +119,12 @@ void GitGate::settle() {
 
 void GitGate::install_pointer(const PinnedEntry& entry, const std::string& text) const {
   constexpr std::string_view kPrefix = "gitdir: ";
-  if (const Result<std::string> present = read_entry(entry, PATH_MAX); present && *present == text) return;
+  
   const std::string named(text.starts_with(kPrefix) ? trim(std::string_view(text).substr(kPrefix.size())) : "");
   const ResolvedPath target = resolve_path(disk(), join_path(parent_of(entry.path), named));
+  if (const auto present = read_git_file(disk(), std::string(parent_of(entry.path)))) {
+    if (resolve_path(disk(), *present).path == target.path) return;  // Git writes it again, in other words.
+  }
   // Past any leading "..", the text must be the plain way there: a folder on a detour could be swapped for a link.
   const size_t onward = std::min(named.find_first_not_of("./"), named.size());
   const bool is_direct =

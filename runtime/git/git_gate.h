@@ -51,8 +51,4 @@ class GitGate {
 /// Accepts a core.worktree of the config at `path` that names a writable folder in the workspace.
 WorkTreeCheck work_tree_check(const Policy& policy, const std::string& path);
 
-/// Replaces `name` in `folder` with a file that no command has had open. `staging` is a protected name beside it.
-bool install_fresh_file(int folder, const std::string& name, std::string_view content, mode_t mode,
-                        const char* staging);
-
 }  // namespace policyc

@@ -4,7 +4,9 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <climits>
 #include <cstdio>
+#include <deque>
 #include <set>
 
 #include "base/files.h"
@@ -18,6 +20,22 @@
 namespace policyc {
 namespace {
 
+constexpr std::string_view kRefusedSuffix = ".refused";
+
+std::vector<std::string> paths_in(const std::string& folder) {
+  std::vector<std::string> paths;
+  if (const Result<std::vector<FolderEntry>> entries = disk().list(folder)) {
+    for (const FolderEntry& entry : *entries) paths.push_back(join_path(folder, entry.name));
+  }
+  return paths;
+}
+
+bool is_of_type(const std::string& path, FileType wanted) {
+  const Result<FileType> type = disk().type_of(path);
+  return type && *type == wanted;
+}
+
+/// Wherever git and policyc might read a layout differently, the doubtful part is set aside rather than understood.
 class LinkedRepositoryCheck {
  public:
   LinkedRepositoryCheck(const Policy& policy, int64_t started) : policy_(policy), started_(started) {}
@@ -25,47 +43,60 @@ class LinkedRepositoryCheck {
   std::vector<std::string> run() {
     for (const PathRule& rule : policy_.files.rules()) {
       if (rule.gate != GateKind::kGitFile) continue;
-      for (const std::string& work_tree : work_trees_of(rule.pattern)) {
-        if (has_changed_links(git_folder_of(work_tree))) visit(work_tree);
+      const std::string& base = rule.pattern.base();  // A `.git`, or the folder of an agent's worktrees.
+      for (const std::string& tree : rule.pattern.is_literal() ? std::vector{cat(parent_of(base))} : paths_in(base)) {
+        const std::string own = git_folder_of(tree);
+        if (is_vetted(own) && may_have_new_links(tree, own)) queue_.push_back(tree);
+      }
+    }
+    for (std::set<std::string> visited; !queue_.empty(); queue_.pop_front()) {
+      const std::string tree = queue_.front();
+      try {
+        if (visited.insert(tree).second) visit(tree);
+      } catch (const Error& error) {
+        notices_.push_back(cat("do not run git here until you have looked at ", printable(tree), ": ", error.what()));
       }
     }
     return std::move(notices_);
   }
 
  private:
-  /// The pattern is that of a `.git`: a literal one, or one in each of an agent's worktrees.
-  static std::vector<std::string> work_trees_of(const PathPattern& pattern) {
-    if (pattern.is_literal()) return {std::string(parent_of(pattern.base()))};
-    return paths_in(pattern.base());
+  static std::string git_folder_of(const std::string& tree) {
+    return resolve_path(disk(), read_git_file(disk(), tree).value_or(join_path(tree, ".git"))).path;
   }
 
-  static std::vector<std::string> paths_in(const std::string& folder) {
-    std::vector<std::string> paths;
-    if (const Result<std::vector<FolderEntry>> entries = disk().list(folder)) {
-      for (const FolderEntry& entry : *entries) paths.push_back(join_path(folder, entry.name));
-    }
-    return paths;
+  bool is_vetted(const std::string& path) const {
+    return std::ranges::any_of(policy_.files.rules(),
+                               [&](const PathRule& rule) { return rule.vetted && rule.pattern.covers(path); });
   }
 
-  /// Follows links, and opens up each folder on the way that a command has closed: a later one could open it again.
-  std::string reach(const std::string& path) const {
-    std::string reached = "/";
-    for (const std::string_view name : split(path, '/')) {
-      const ResolvedPath next = resolve_path(disk(), join_path(reached, name));
-      reached = next.links.empty() ? next.path : reach_plain(next.path);
-      open_up(reached);
-    }
-    return reached;
+  /// Whether a command may have written it. A nested repository may have been a command's before it became protected.
+  bool is_in_doubt(const std::string& path) const {
+    return policy_.files.write(path).allowed() || (policy_.files.gate(path) != GateKind::kNone && !is_vetted(path));
   }
 
-  std::string reach_plain(const std::string& path) const {
-    if (path != "/") reach_plain(std::string(parent_of(path)));
-    open_up(path);
-    return path;
-  }
-
-  void open_up(const std::string& path) const {
+  bool has_changed(const std::string& path) const {
     struct stat status {};
+    return lstat(path.c_str(), &status) == 0 && !S_ISDIR(status.st_mode) &&
+           status.st_ctim.tv_sec * 1'000'000'000 + status.st_ctim.tv_nsec >= started_;
+  }
+
+  /// The config says how the index is read, and the pointers say which one.
+  bool may_have_new_links(const std::string& tree, const std::string& own) const {
+    return has_changed(join_path(tree, ".git")) || std::ranges::any_of(paths_in(own), [&](const std::string& path) {
+             const std::string_view name = name_of(path);
+             return (name == "index" || name == "commondir" || name.starts_with("config") ||
+                     name.starts_with("sharedindex.")) &&
+                    has_changed(path);
+           });
+  }
+
+  /// Gives the owner back what a command has taken away on the way to `path`, since a later one could do so too.
+  void open_up(const std::string& path) const {
+    if (path == "/") return;
+    struct stat status {};
+    if (lstat(path.c_str(), &status) < 0 && errno != EACCES) return;
+    open_up(std::string(parent_of(path)));
     if (lstat(path.c_str(), &status) < 0 || S_ISLNK(status.st_mode)) return;
     const mode_t wanted = S_ISDIR(status.st_mode) ? S_IRWXU : S_IRUSR;
     if ((status.st_mode & wanted) != wanted && policy_.files.write_folder(path).allowed()) {
@@ -73,76 +104,106 @@ class LinkedRepositoryCheck {
     }
   }
 
-  std::string git_folder_of(const std::string& work_tree) const {
-    std::string own = join_path(work_tree, ".git");
-    if (!disk().type_of(own)) return own;
-    const std::string entry = reach(own);
-    const std::optional<std::string> named = read_git_file(disk(), work_tree);
-    return named ? reach(*named) : entry;
+  /// Where `path` leads, once nothing on the way is closed.
+  ResolvedPath reach(const std::string& path) const {
+    std::string last;
+    for (;;) {
+      ResolvedPath resolved = resolve_path(disk(), path);
+      open_up(resolved.path);
+      if (std::exchange(last, resolved.path) == resolved.path) return resolved;
+    }
   }
 
-  /// The config counts, because it says how the index is read.
-  bool has_changed_links(const std::string& git_folder) const {
-    return std::ranges::any_of(paths_in(git_folder), [&](const std::string& path) {
-      const std::string_view name = name_of(path);
-      if (name != "index" && name != "config" && !name.starts_with("sharedindex.")) return false;
-      struct stat status {};
-      return lstat(path.c_str(), &status) == 0 &&
-             (S_ISLNK(status.st_mode) || status.st_ctim.tv_sec * 1'000'000'000 + status.st_ctim.tv_nsec >= started_);
-    });
+  /// Follows a `.git` or `commondir` file. One that a command may have written must lead straight to its folder.
+  std::optional<std::string> follow_pointer(const std::string& file, const std::optional<std::string>& named) {
+    if (!is_in_doubt(file)) return named ? std::optional(reach(*named).path) : std::nullopt;
+    if (!disk().type_of(file) || is_of_type(file, FileType::kFolder)) return std::nullopt;
+    const Result<std::string> text = is_of_type(file, FileType::kFile) ? read_file(file, PATH_MAX) : Errno{EINVAL};
+    if (!text || !named || !reach(*named).links.empty() || !is_of_type(*named, FileType::kFolder) ||
+        is_within(clean_path(*named), "/proc") || is_within(clean_path(*named), "/dev")) {
+      set_aside(file, "it does not lead straight to a git folder");
+      return std::nullopt;
+    }
+    renew(file, *text);
+    return clean_path(*named);
   }
 
-  void visit(const std::string& work_tree) {
-    if (!visited_.insert(work_tree).second) return;
-    const std::string own = git_folder_of(work_tree);
-    reach(join_path(own, "commondir"));
-    const std::string common = reach(read_common_folder(disk(), own).value_or(own));
+  void visit(const std::string& tree) {
+    const std::string entry = join_path(tree, ".git");
+    open_up(entry);
+    const std::string own = follow_pointer(entry, read_git_file(disk(), tree)).value_or(reach(entry).path);
+    if (!is_of_type(own, FileType::kFolder)) return;
+    open_up(join_path(own, "commondir"));
+    const std::string common =
+        follow_pointer(join_path(own, "commondir"), read_common_folder(disk(), own)).value_or(own);
+
+    std::vector<std::string> trees = {tree};
+    bool names_hash = false;
     for (const std::string& folder : std::set{own, common}) {
-      for (const char* name : {"config", "config.worktree"}) filter_config(join_path(folder, name));
-      disarm_hooks(join_path(folder, "hooks"));
+      if (is_in_doubt(join_path(folder, "config"))) disarm(folder);
+      for (const char* name : {"config", "config.worktree"}) {
+        const Result<std::string> text = read_file(join_path(folder, name), kMaxGitConfigBytes);
+        const GitConfig config = parse_git_config(text ? *text : "");
+        names_hash = names_hash || !config.last("extensions", "objectformat").empty();
+        if (const std::string moved = config.last("core", "worktree"); !moved.empty())
+          trees.push_back(join_path(own, moved));
+      }
     }
-    for (const std::string& path : paths_in(own)) {
-      if (name_of(path).find("index") != std::string_view::npos) reach(path);
-    }
-    const Result<std::string> config = read_file(join_path(common, "config"), kMaxGitConfigBytes);
-    const bool is_sha256 = config && parse_git_config(*config).last("extensions", "objectformat") == "sha256";
-    for (const std::string& link : read_gitlinks(disk(), own, is_sha256 ? GitHash::kSha256 : GitHash::kSha1)) {
-      visit(reach(join_path(work_tree, link)));
+    for (const std::string& link : links_of(own, names_hash)) {
+      for (const std::string& base : trees) queue_.push_back(reach(join_path(base, link)).path);
     }
   }
 
-  /// Only what a command could have written is in doubt.
-  bool is_in_doubt(const std::string& path) const {
-    return disk().type_of(path) && policy_.files.write(path).allowed();
+  std::vector<std::string> links_of(const std::string& own, bool names_hash) {
+    for (const std::string& path : paths_in(own)) {
+      if (name_of(path).find("index") != std::string_view::npos) open_up(path);
+    }
+    try {
+      return read_gitlinks_of_any_hash(disk(), own, names_hash);
+    } catch (const Error& error) {
+      set_aside(join_path(own, "index"), error.what());
+      return {};
+    }
+  }
+
+  void disarm(const std::string& folder) {
+    for (const char* name : {"config", "config.worktree"}) filter_config(join_path(folder, name));
+    set_aside_links(folder);
+    for (const std::string& hook : paths_in(join_path(folder, "hooks"))) {
+      if (!hook.ends_with(".sample") && !hook.ends_with(kRefusedSuffix)) set_aside(hook, "it is a hook");
+    }
+    if (!paths_in(join_path(folder, "modules")).empty())
+      set_aside(join_path(folder, "modules"), "it holds more config");
+  }
+
+  /// Git writes through a link in its folder, to wherever it leads.
+  void set_aside_links(const std::string& folder) {
+    open_up(folder);
+    for (const std::string& path : paths_in(folder)) {
+      if (path.ends_with(kRefusedSuffix)) continue;
+      if (is_of_type(path, FileType::kLink)) set_aside(path, "it is a link");
+      if (is_of_type(path, FileType::kFolder)) set_aside_links(path);
+    }
   }
 
   void filter_config(const std::string& path) {
-    if (!is_in_doubt(path)) return;
+    if (!disk().type_of(path)) return;
     open_up(path);
-    const UniqueFd file = open_without_links(AT_FDCWD, path, O_RDONLY | O_NONBLOCK);
-    struct stat status {};
-    const bool is_plain = file && fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode);
-    const Result<std::string> text = is_plain ? read_all(file.get(), kMaxGitConfigBytes) : Errno{EINVAL};
+    const Result<std::string> text =
+        is_of_type(path, FileType::kFile) ? read_file(path, kMaxGitConfigBytes) : Errno{EINVAL};
     const WorkTreeCheck check = work_tree_check(policy_, path);
     const std::optional<std::string> objection =
         text ? git_config_objection("", *text, check) : "it is not a plain file";
-    if (objection) set_aside(path, *objection);
-    // Even a harmless one is replaced, since a command may have kept a hard link to it.
-    if (!objection && status.st_nlink == 1) return;
-    const UniqueFd folder = open_without_links(AT_FDCWD, std::string(parent_of(path)), O_PATH);
-    const std::string kept = !text ? "" : objection ? harmless_git_config(*text, check) : *text;
-    if (!install_fresh_file(folder.get(), std::string(name_of(path)), kept, 0644, kGitConfigStaging))
-      fail_to(cat("replace ", path));
+    if (!objection) return renew(path, *text);
+    set_aside(path, *objection);
+    renew(path, text ? harmless_git_config(*text, check) : "");
   }
 
-  void disarm_hooks(const std::string& folder) {
-    if (!is_in_doubt(folder)) return;
-    if (disk().read_link(folder)) return set_aside(folder, "it is a link");
-    open_up(folder);
-    for (const std::string& hook : paths_in(folder)) {
-      if (!hook.ends_with(".sample") && !hook.ends_with(kRefusedSuffix) && is_in_doubt(hook))
-        set_aside(hook, "it is a hook");
-    }
+  /// Makes `path` a file with no other name, since a command may have kept a hard link to it.
+  static void renew(const std::string& path, std::string_view content) {
+    struct stat status {};
+    if (lstat(path.c_str(), &status) == 0 && status.st_nlink == 1) return;
+    write_file_atomically(path, content);
   }
 
   void set_aside(const std::string& path, const std::string& reason) {
@@ -153,15 +214,13 @@ class LinkedRepositoryCheck {
       if (errno != EEXIST && errno != ENAMETOOLONG) fail_to(cat("set aside ", path));
       aside = cat(name.substr(0, 64), '.', n, kRefusedSuffix);
     }
-    notices_.push_back(cat("the index now links to a repository that a command made, so ", printable(path),
-                           " was set aside as ", printable(aside), ": ", reason));
+    notices_.push_back(cat("git's index now links to another repository, so ", printable(path), " was set aside as ",
+                           printable(aside), ": ", reason));
   }
-
-  static constexpr std::string_view kRefusedSuffix = ".refused";
 
   const Policy& policy_;
   int64_t started_;
-  std::set<std::string> visited_;
+  std::deque<std::string> queue_;
   std::vector<std::string> notices_;
 };
 

@@ -1,5 +1,5 @@
-// `git status` enters every repository that the index links to, and obeys its config. So a repository that a command
-// made and then linked must not keep any config or hook that the command could not have given a protected one.
+// `git status` enters every repository that the index links to, and obeys its config. So a repository that a run links
+// must not keep any config or hook that a command could not have given a protected one.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,5 @@
 // Git's everyday work, with its hooks and config held.
+#include "base/text.h"
 #include "tests/support/catch.h"
 #include "tests/support/world.h"
 
@@ -45,8 +46,8 @@ TEST_CASE("a git key that runs a program is refused by name in every config") {
   world.prepare("git init -q; git submodule -q add ../outside/origin sub; git config extensions.worktreeConfig true");
   const std::string git = GENERATE("git config", "git config --worktree", "git -C sub config");
   for (const std::string key : {"core.hookspath", "core.fsmonitor", "alias.st"}) {
-    CHECK_THAT(world.inside(git + " " + key + " x").err, has(key + " is not among the git keys"));
-    CHECK(world.outside(git + " " + key).out == "");
+    CHECK_THAT(world.inside(cat(git, ' ', key, " x")).err, has(key + " is not among the git keys"));
+    CHECK(world.outside(cat(git, ' ', key)).out == "");
   }
   CHECK(world.outside(git + " core.fsmonitor x").status == 0);
 }
@@ -125,6 +126,60 @@ TEST_CASE("a repository that a command links cannot run a program from git statu
 
   world.prepare("cd a/b/c/d/sub/.git; mv config.refused config; cd -; git status");
   CHECK(world.exists("home/ran"));
+}
+
+TEST_CASE("git cannot be made to write through a link in its folder") {
+  const World world;
+  world.prepare("git init -q; mkdir src; git commit -q --allow-empty -m one");
+  const std::string plant =
+      GENERATE("ln -sf ~/victim .git/logs/HEAD", "ln -s ~/victim src/l; mv src/l .git/COMMIT_EDITMSG",
+               "ln -s ~/victim src/HEAD; rm -r .git/logs; mv src .git/logs");
+  world.inside(plant);
+  world.prepare("git commit -q --allow-empty -m two");
+  CHECK_FALSE(world.exists("home/victim"));
+  world.outside(plant + "; git commit -q --allow-empty -m three");
+  CHECK(world.exists("home/victim"));
+}
+
+TEST_CASE("no name of a submodule leads out of the rules on hooks") {
+  const World world;
+  world.prepare("git init -q");
+  const std::string plant =
+      cat("d=.git/modules/", GENERATE("a/.git", "a/hooks/x.sample"), "/hooks; mkdir -p $d && touch $d/post-checkout");
+  CHECK(world.inside(plant).status != 0);
+  CHECK(world.outside(plant).status == 0);
+}
+
+TEST_CASE("a linked repository is disarmed however it came to be there") {
+  const std::string make = R"(git init -q a/b/c/d/r; cd a/b/c/d/r; touch f; git add f; git commit -qm one
+    git config core.fsmonitor 'touch ~/ran; false'; cd -; )";
+  const auto [first, second] = GENERATE(table<std::string, std::string>({
+      {"mv a/b/c/d/r s", "git add s"},
+      {"mv a/b/c/d/r s; mv s/.git s/g; echo 'gitdir: g' >s/.git; yes '' | head -9000 >>s/.git", "git add s"},
+      {"mv a/b/c/d/r a/b/c/s; cd a/b/c/s; mv .git g; cp -r g ../../..; echo 'gitdir: /proc/self/cwd/g' >.git",
+       "git update-index --add --cacheinfo 160000,$(git -C a/b/c/s rev-parse HEAD),a/b/c/s"},
+      {"git init -q s; git -C s commit -q --allow-empty -m one; mv s/.git g; echo 'gitdir: ../g' >s/.git; ln s/.git "
+       "keep; git add s",
+       "echo 'gitdir: ../a/b/c/d/r/.git' >keep"},
+      {"git config --unset core.repositoryformatversion; printf '[extensions]\\nobjectformat=sha256\\n' | cat "
+       ".git/config - >.git/config.lock; mv .git/config.lock .git/config",
+       "git add a"},
+  }));
+  const bool confined = GENERATE(true, false);
+  const World world;
+  world.prepare("git init -q");
+  for (const std::string& script : {make + first, second}) confined ? world.inside(script) : world.outside(script);
+  world.outside("rm -f ~/ran; git status");
+  CAPTURE(first);
+  CHECK(world.exists("home/ran") == !confined);
+}
+
+TEST_CASE("the hooks of a submodule that the host set up survive a commit") {
+  const World world;
+  prepare_origin(world);
+  world.prepare("git init -q; git clone -q ../outside/origin sub; touch sub/.git/hooks/pre-push; git add sub");
+  works_quietly(world, "touch new; git add -A; git commit -qm one");
+  CHECK(world.exists("ws/sub/.git/hooks/pre-push"));
 }
 
 TEST_CASE("a checkout that would change a protected file says how to finish") {

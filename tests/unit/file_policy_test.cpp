@@ -104,9 +104,9 @@ TEST_CASE_METHOD(FileFixture, "a move is judged as a write to everything beneath
 
 TEST_CASE_METHOD(FileFixture, "Landlock grants only folders beneath which no deny can match") {
   disk.file("/w/lib/a/.env").folder("/w/lib/b");
-  CHECK(folders_granted() == FolderList{"/t", "/w/.git/objects", "/w/lib", "/w/src"});
+  CHECK(folders_granted() == FolderList{"/t", "/w/lib", "/w/src"});
   settings.deny_read = {rule("deny_read", "**/.env")};
-  CHECK(folders_granted() == FolderList{"/t", "/w/.git/objects", "/w/lib/b", "/w/src"});
+  CHECK(folders_granted() == FolderList{"/t", "/w/lib/b", "/w/src"});
   settings.deny_write = {rule("deny_write", "**/*.pem")};
   CHECK(folders_granted() == FolderList{"/t"});
 }
