@@ -196,6 +196,14 @@ int start_compile(CLI::App& app, Words words) {
   return compile_command(options);
 }
 
+int start_clean(CLI::App& app, Words words) {
+  CleanOptions options;
+  app.add_flag("--all", options.all, "Of every workspace");
+  add_workspace_flag(app, options.policy);
+  parse_words(app, std::move(words));
+  return clean_command(options);
+}
+
 int start_doctor(CLI::App& app, Words words) {
   DoctorOptions options;
   app.add_flag("--json", options.json, "Answer with one JSON object");
@@ -227,6 +235,8 @@ constexpr Subcommand kSubcommands[] = {
      "  policyc check\n  policyc check --format json team.toml"},
     {"trust", start_trust, "Accept the grants of the workspace's policy as it is now",
      "  policyc trust\n  policyc trust --revoke"},
+    {"clean", start_clean, "Remove the workspace's private caches and temporary files",
+     "  policyc clean\n  policyc clean --all"},
     {"doctor", start_doctor, "Show which guarantees hold on this machine", "  policyc doctor --json"},
     {"compile", start_compile, "Print what the policy compiles to",
      "  policyc compile --target plan\n  policyc compile --target seccomp --arch arm64 -o filter.bpf"},

@@ -91,6 +91,12 @@ struct TrustOptions {
 };
 int trust_command(const TrustOptions& options);
 
+struct CleanOptions {
+  PolicyOptions policy;
+  bool all = false;
+};
+int clean_command(const CleanOptions& options);
+
 struct DoctorOptions {
   bool json = false;
 };

@@ -35,7 +35,9 @@ class FileRuleBuilder {
       rules_.back().exceptions.emplace_back(places_.private_folder);
     }
 
+    add_cache_folder();
     add_write_grants(filesystem.allow_write);
+    for (const Rule& rule : filesystem.devices) add_devices(rule);
     for (const Rule& rule : filesystem.allow_read) add_grant(PathEffect::kAllowRead, rule);
     for (const Rule& rule : filesystem.deny_write) add_deny(PathEffect::kDenyWrite, rule);
     for (const Rule& rule : filesystem.deny_read) add_deny(PathEffect::kDenyRead, rule);
@@ -56,6 +58,7 @@ class FileRuleBuilder {
   FilePolicy build_hidden(const FileSettings& filesystem) {
     roots_ = {places_.workspace};
     open_to_commands_ = {PathPattern(places_.workspace), PathPattern(places_.private_folder)};
+    if (!places_.cache_folder.empty()) open_to_commands_.emplace_back(places_.cache_folder);
     rules_.reserve(filesystem.allow_write.size() + filesystem.allow_read.size() + filesystem.deny_read.size());
     add_write_grants(
         filesystem.allow_write);  // They say where `**/` starts, and which links a command could have made.
@@ -117,6 +120,46 @@ class FileRuleBuilder {
     const Result<std::string> target = files_.read_link(path);
     if (target) return Way::kLinked;
     return target.error() == ENOENT ? Way::kAbsent : Way::kPlain;
+  }
+
+  /// No grant, not even of the whole home, opens another workspace's caches.
+  void add_cache_folder() {
+    const std::string& cache = places_.cache_folder;
+    if (cache.empty()) return;
+    const std::string holder(parent_of(cache));
+    add_built_in(PathEffect::kProtect, holder, "other workspaces' caches");
+    if (files_.read_link(holder)) return;  // The caches then go in the private folder.
+    rules_.back().exceptions.emplace_back(cache);
+    add_built_in(PathEffect::kAllowWrite, cache, "the workspace's caches");
+    open_to_commands_.emplace_back(cache);
+  }
+
+  /// Each node that matches gets a rule of its own, so nothing else in /dev becomes writable.
+  void add_devices(const Rule& rule) {
+    const PathPattern pattern("/", rule.text);
+    if (is_within(pattern.base(), "/dev")) add_devices_at(pattern.base(), pattern, rule);
+  }
+
+  void add_devices_at(const std::string& path, const PathPattern& pattern, const Rule& rule) {
+    const Result<FileType> type = files_.type_of(path);
+    if (!type || is_the_sandboxes_own(path)) return;
+    if (*type == FileType::kFolder) {
+      const auto entries = pattern.covers(path) || pattern.reaches_beneath(path) ? files_.list(path) : Errno{};
+      if (!entries) return;
+      for (const FolderEntry& entry : *entries) add_devices_at(join_path(path, entry.name), pattern, rule);
+    } else if (pattern.covers(path)) {
+      const std::string node = resolve_path(files_, path).path;
+      const Result<FileType> node_type = files_.type_of(node);
+      if (!is_within(node, "/dev") || is_the_sandboxes_own(node) || !node_type || *node_type != FileType::kOther)
+        return;
+      rules_.push_back({PathEffect::kAllowWrite, PathPattern(node), rule});
+      if (node != path) rules_.push_back({PathEffect::kAllowWrite, PathPattern(path), rule});
+    }
+  }
+
+  static bool is_the_sandboxes_own(std::string_view path) {
+    return std::ranges::any_of(kSandboxDevices, [&](std::string_view own) { return is_within(path, own); }) ||
+           is_within(path, "/dev/fd") || path.starts_with("/dev/std");
   }
 
   void add_write_grants(const Rules& grants) {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/paths.h"
+#include "compiler/targets/devices.h"
 
 namespace policyc {
 namespace {
@@ -101,6 +102,7 @@ std::vector<LandlockGrant> device_grants(const FilePolicy& policy, uint64_t writ
   for (const std::string_view device : kSandboxDevices) {
     if (device != "/dev/shm") grants.push_back({std::string(device), write_in_place});
   }
+  for (std::string& device : lower_devices(policy)) grants.push_back({std::move(device), write_in_place});
   return grants;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/paths.h"
 #include "base/text.h"
+#include "compiler/targets/devices.h"
 
 namespace policyc {
 namespace {
@@ -18,8 +19,10 @@ bool is_existing_folder(const FileView& files, const std::string& path) {
 std::vector<std::string> writable_mounts(const FilePolicy& policy, const FileView& files) {
   std::set<std::string> folders;
   for (const PathRule& rule : policy.rules()) {
-    if (rule.effect != PathEffect::kAllowWrite) continue;
+    if (rule.effect != PathEffect::kAllowWrite || is_device_grant(rule)) continue;
     std::string folder = rule.pattern.base();
+    // A cache folder that could not be made is no reason to mount the home writable.
+    if (rule.rule.key.empty() && !is_existing_folder(files, folder)) continue;
     while (folder != "/" && !is_existing_folder(files, folder)) folder.resize(parent_of(folder).size());
     folders.insert(std::move(folder));
   }

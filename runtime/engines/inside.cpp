@@ -10,6 +10,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "compiler/targets/devices.h"
 #include "runtime/engines/signals.h"
 #include "runtime/sandbox/limits_watch.h"
 #include "runtime/sandbox/mounts.h"
@@ -177,7 +178,8 @@ void end_all_commands() {
   sockets.files.push_back(std::move(network.sockets.dns));
   launcher.send(std::exchange(sockets, {}));
 
-  apply_mounts(job.plan.mounts, inherited.ids);  // Landlock forbids mounting, so this comes first.
+  // Landlock forbids mounting, so this comes first.
+  apply_mounts(job.plan.mounts, inherited.ids, lower_devices(job.policy.files));
   leave_mask_owner_behind(inherited.ids);
   const DenialSink report = [&](const Denial& denial) { launcher.send({Topic::kDenial, 0, pack(denial)}); };
   Guard guard(job.policy, job.plan, report);

@@ -9,6 +9,7 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "compiler/policy/environment_policy.h"
+#include "runtime/caches/caches.h"
 #include "state/ledger.h"
 
 namespace policyc {
@@ -50,6 +51,7 @@ void add_git_settings(Environment& environment, const Environment& settings) {
 void prepare_private_folder(const Places& places) {
   claim_folder(std::string(parent_of(places.private_folder)));
   claim_folder(places.private_folder);
+  make_cache_folder(places);
   Ledger::of(places.private_folder).open_for_writing();
   mkdir(private_temporary_folder(places).c_str(), 0700);  // Whatever a command has put in its place is its own affair.
 }
@@ -61,6 +63,7 @@ Environment command_environment(const Job& job, uint16_t proxy_port) {
   for (const char* name : {"TMP", "TEMP"}) {
     if (given.contains(name)) given[name] = given["TMPDIR"];
   }
+  use_private_caches(policy, given);
   Environment environment = filter_environment(policy.settings.environment, given);
 
   if (masks_a_workspace_file(job))

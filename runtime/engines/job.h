@@ -17,10 +17,11 @@ struct Job {
   std::string working_folder;
 };
 
-/// Makes the workspace's private folder, and checks that nobody else could have prepared it. Call it before lowering.
+/// Makes the workspace's private and cache folders, and checks that nobody else could have prepared them. Call it
+/// before lowering.
 void prepare_private_folder(const Places& places);
 
-/// The filtered environment, with the private temporary folder and the proxy in it.
+/// The filtered environment, with the private temporary folder, the caches and the proxy in it. Seeds the caches.
 Environment command_environment(const Job& job, uint16_t proxy_port);
 
 }  // namespace policyc

@@ -3,15 +3,18 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
 
+#include "base/file_view.h"
 #include "base/files.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "runtime/sandbox/mounts.h"
 
 namespace policyc {
 
-std::vector<Device> copy_devices() {
+std::vector<Device> copy_devices(const std::vector<std::string>& listed) {
   std::vector<Device> devices;
   const auto add = [&devices](const std::string& source, const std::string& path) {
     UniqueFd mount = copy_tree(AT_FDCWD, source);
@@ -21,6 +24,12 @@ std::vector<Device> copy_devices() {
   };
   for (const char* path : {"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}) {
     add(path, path);
+  }
+  for (const std::string& path : listed) {
+    const std::string node = resolve_path(disk(), path).path;
+    if (!std::ranges::binary_search(listed, node)) continue;  // A link must not bring in a node that is denied.
+    struct stat status {};
+    if (lstat(node.c_str(), &status) == 0 && (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode))) add(node, path);
   }
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     std::array<char, 64> terminal{};
@@ -34,6 +43,7 @@ std::vector<Device> copy_devices() {
 void mount_devices(const std::vector<Device>& devices) {
   const UniqueFd dev = mount_tmpfs("/dev");
   for (const Device& device : devices) {
+    if (parent_of(device.path) != "/dev") make_folders(std::string(parent_of(device.path)), 0755);
     must(mknod(device.path.c_str(), S_IFREG, 0), "fill /dev");
     attach_tree(device.mount, device.path);
   }

@@ -13,8 +13,8 @@ struct Device {
   UniqueFd mount;
 };
 
-/// Takes the harmless devices, and the command's terminal, from the host's /dev.
-std::vector<Device> copy_devices();
+/// Takes the harmless devices, the command's terminal and those in the sorted `listed` from the host's /dev.
+std::vector<Device> copy_devices(const std::vector<std::string>& listed);
 
 /// Covers /dev with one that holds those, new pseudo-terminals and an empty /dev/shm.
 void mount_devices(const std::vector<Device>& devices);

@@ -47,9 +47,9 @@ UniqueFd mount_tmpfs(const std::string& path) {
   return UniqueFd(must(open(path.c_str(), O_PATH | O_CLOEXEC), "open a tmpfs"));
 }
 
-void apply_mounts(const MountPlan& plan, const IdMaps& ids) {
+void apply_mounts(const MountPlan& plan, const IdMaps& ids, const std::vector<std::string>& listed_devices) {
   // What stays usable is copied first, since the copies keep the flags that they have now.
-  const std::vector<Device> devices = copy_devices();
+  const std::vector<Device> devices = copy_devices(listed_devices);
   const bool all_writable = plan.writable == std::vector<std::string>{"/"};
   std::vector<std::pair<std::string, UniqueFd>> writable;
   for (const std::string& folder : all_writable ? std::vector<std::string>() : plan.writable) {

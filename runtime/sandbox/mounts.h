@@ -16,7 +16,7 @@ namespace policyc {
 
 /// Makes everything read-only but the plan's folders, replaces /dev and /proc, and masks what is hidden. The caller
 /// must enter its working folder again afterwards.
-void apply_mounts(const MountPlan& plan, const IdMaps& ids);
+void apply_mounts(const MountPlan& plan, const IdMaps& ids, const std::vector<std::string>& listed_devices = {});
 
 /// A detached copy of the mounts at and beneath `path`. None, with errno set, if the path is gone or holds a symlink.
 UniqueFd copy_tree(int folder, const std::string& path);
