@@ -46,6 +46,20 @@ TEST_CASE("learn proposes the host and port that were refused") {
   CHECK(world.inside(script, {"--policy", world.write("outside/learnt.toml", learnt.out)}).out == "served");
 }
 
+TEST_CASE("learn proposes a database's socket but not Docker's") {
+  SKIP_UNLESS(have_program("python3"), "python3 is not installed");
+  const World world;
+  Process servers(world.launch({"python3", "-c", R"(import os, signal, socket
+kept = [socket.create_server(os.path.expanduser(p), family=socket.AF_UNIX) for p in ("~/db.sock", "~/docker.sock")]
+print("up", flush=True); signal.pause())"}));
+  REQUIRE(servers.wait_for_output("up"));
+  const std::string script = R"sh(cd; for name in db docker; do
+    python3 -c "import socket; socket.socket(socket.AF_UNIX).connect('$name.sock')" && echo $name; done)sh";
+  const Outcome learnt = world.policyc({"learn", "-c", script});
+  CHECK_THAT(learnt.out, has("\nunix_sockets = [\"~/db.sock\"]\n") && has("docker.sock"));
+  CHECK(world.inside(script, {"--policy", world.write("outside/learnt.toml", learnt.out)}).out == "db\n");
+}
+
 TEST_CASE("learn only comments on credentials and wide folders and protected paths") {
   const World world(GENERATE(from_range(test_users())));
   world.write("home/.aws/credentials", "secret");
