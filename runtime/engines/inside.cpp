@@ -116,6 +116,7 @@ int watch_over(const Spawned& command, Supervisor& supervisor, LimitsWatch& limi
     patience = limits.tick();
     if (on_first_call.revents != 0) {
       if ((on_first_call.revents & POLLIN) != 0) {
+        limits.note_workers();
         start_workers(on_first_call.fd, [&supervisor](const Call& call) { return supervisor.handle(call); });
       }
       on_first_call.fd = -1;

@@ -18,14 +18,18 @@ constexpr std::chrono::milliseconds kTimeoutGrace(2000);
 constexpr int kThreadCountIntervalMs = 200;
 constexpr int kLongestLimitWaitMs = 60'000;
 
-uint64_t threads_in_sandbox() {
+uint64_t threads_of(std::string_view process) {
+  struct stat tasks {};
+  return stat(cat("/proc/", process, "/task").c_str(), &tasks) == 0 ? tasks.st_nlink - 2 : 0;
+}
+
+uint64_t threads_of_commands() {
   const Result<std::vector<FolderEntry>> entries = disk().list("/proc");
   if (!entries) return 0;
   uint64_t total = 0;
   for (const FolderEntry& entry : *entries) {
-    struct stat tasks {};
     const bool is_process = entry.name.find_first_not_of("0123456789") == std::string::npos;
-    if (is_process && stat(cat("/proc/", entry.name, "/task").c_str(), &tasks) == 0) total += tasks.st_nlink - 2;
+    if (is_process && entry.name != "1") total += threads_of(entry.name);
   }
   return total;
 }
@@ -56,6 +60,10 @@ int LimitsWatch::tick() {
   return static_cast<int>(std::clamp<int64_t>(left, 0, thread_ceiling_ ? kThreadCountIntervalMs : kLongestLimitWaitMs));
 }
 
+void LimitsWatch::note_workers() {
+  own_threads_ = std::max<uint64_t>(own_threads_, 3);  // This thread, a worker, and the one that stands by.
+}
+
 int LimitsWatch::conclude(int wait_status) {
   if (!timed_out_) return wait_status;
   const timespec pause{0, 5'000'000};
@@ -68,7 +76,9 @@ int LimitsWatch::conclude(int wait_status) {
 }
 
 void LimitsWatch::count_threads() {
-  if (!thread_ceiling_ || threads_in_sandbox() < *thread_ceiling_) return;
+  if (!thread_ceiling_) return;
+  own_threads_ = std::max(own_threads_, threads_of("1"));
+  if (own_threads_ + threads_of_commands() < *thread_ceiling_) return;
   thread_ceiling_.reset();
   report_(limit_reached(settings_.processes.value()));
 }

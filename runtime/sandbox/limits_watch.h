@@ -21,6 +21,8 @@ class LimitsWatch {
   /// Does what is due. Returns the milliseconds until it must be called again, or -1 for never.
   /// Call it before reaping too: what has just ended still counts then.
   int tick();
+  /// The supervisor's workers count towards RLIMIT_NPROC, but may have gone with the command before they are counted.
+  void note_workers();
   /// Takes the command's wait status and returns the run's. After a timeout, lets the others use up their grace.
   int conclude(int wait_status);
 
@@ -31,6 +33,7 @@ class LimitsWatch {
 
   const LimitSettings& settings_;
   std::optional<uint64_t> thread_ceiling_;  ///< Cleared once it has been reported.
+  uint64_t own_threads_ = 1;                ///< The most that the supervisor has had.
   DenialSink report_;
   std::optional<Clock::time_point> deadline_;  ///< For SIGTERM, and after that for SIGKILL.
   bool timed_out_ = false;
