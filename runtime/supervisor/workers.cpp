@@ -54,11 +54,11 @@ bool admit(const seccomp_notif& notification) {
   return true;
 }
 
-/// A busy worker's next call. If there is none, it is busy no longer.
+/// A busy worker's next call. If there is none, or others are enough for them, it is busy no longer.
 std::optional<seccomp_notif> next_from_backlog() {
   WorkerPool& pool = worker_pool();
   const std::lock_guard lock(pool.lock);
-  if (pool.backlog.empty()) {
+  if (pool.backlog.empty() || pool.busy > kBusyWorkers) {
     --pool.busy;
     return std::nullopt;
   }

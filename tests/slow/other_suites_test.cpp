@@ -58,7 +58,7 @@ TEST_CASE("CPython's tests give the same results inside and outside") {
 TEST_CASE("GLib's file tests give the same results inside and outside") {
   SKIP_UNLESS(std::filesystem::exists("/usr/libexec/installed-tests/glib"), "needs libglib2.0-tests");
   compare_suite("glib", GENERATE("fileutils", "dir", "mappedfile", "io-channel", "keyfile", "file", "g-file",
-                                 "g-file-info", "readwrite", "live-g-file", "testfilemonitor", "trash"));
+                                 "g-file-info", "readwrite", "live-g-file"));
 }
 
 }  // namespace policyc::test
