@@ -1,6 +1,7 @@
 #include "hooks/judge_accesses.h"
 
 #include <algorithm>
+#include <array>
 #include <climits>
 
 #include "base/paths.h"
@@ -109,6 +110,16 @@ class AccessJudge {
     return !in_home && (is_within(path, "/tmp") || is_within(path, "/dev") || is_within(path, "/proc"));
   }
 
+  /// Finding the protected paths means searching the workspace, and most writes are to files that look nothing like
+  /// settings. The few such files that are protected, as a hook's script is, are left to the sandbox.
+  bool is_ordinary_work_file(const std::string& path) const {
+    const FileSettings& rules = policy_.settings.filesystem;
+    if (!is_within(path, policy_.places.workspace) || rules.read_only || !rules.deny_write.empty()) return false;
+    const std::string inner = cat('/', relative_to(path, policy_.places.workspace));
+    const auto looks_like = [&](std::string_view part) { return inner.find(part) != std::string::npos; };
+    return std::ranges::none_of(std::array{"/.", ".toml", ".json", "/HEAD"}, looks_like) && policy_.hidden().read(path).allowed();
+  }
+
   std::optional<Judgement> write(const std::string& path, const FileOperand& operand) const {
     const Result<FileType> type = policy_.file_view.type_of(path);
     const bool must_exist = operand.use == FileUse::kChange || operand.use == FileUse::kRemove;
@@ -119,6 +130,8 @@ class AccessJudge {
     const std::string target = acts_on_link ? join_path(resolved.path, name_of(path)) : resolved.path;
     const auto in_proc = [](const std::string& link) { return is_within(link, "/proc"); };
     if (is_for_the_sandbox(target) || std::ranges::any_of(resolved.links, in_proc)) return std::nullopt;
+
+    if (is_ordinary_work_file(target)) return std::nullopt;
 
     const bool may_be_folder =
         type ? *type == FileType::kFolder : operand.use == FileUse::kMakeFolder || operand.source != nullptr;
