@@ -142,7 +142,7 @@ TEST_CASE_METHOD(ProtectedProject, "git keeps working while its hooks and config
       ".git/HEAD .git/index .git/hooks/x.sample .git/refs/heads/config .git/modules/a/HEAD .git/worktrees/w/index");
   CHECK(policy().write_folder("/home/u/ws/.git").allowed());
   CHECK(policy().write_folder("/home/u/ws/.git/hooks").allowed());
-  CHECK(policy().reach("/home/u/ws/.git/objects") == FilePolicy::Reach::kClear);
+  CHECK(policy().reach("/home/u/ws/.git/objects") == FilePolicy::Reach::kNone);
 }
 
 TEST_CASE_METHOD(ProtectedProject, "what git config includes or takes hooks from is protected") {
