@@ -109,9 +109,10 @@ Reply Guard::deny(DenialKind kind, const std::string& target, const Verdict& ver
 }
 
 Reply Guard::deny_write(const std::string& path, const Verdict& verdict) const {
-  // Python, Java, fontconfig and Debian's Chromium try these unasked, and carry on without.
+  // Python, Java, ccache, fontconfig and Debian's Chromium try these unasked, and carry on without.
   const bool is_noise = (path.find("/__pycache__") != std::string::npos || path.starts_with("/tmp/hsperfdata_") ||
-                         is_within(path, "/var/cache/fontconfig") || path == "/usr/lib/chromium/extensions") &&
+                         is_within(path, "/var/cache/fontconfig") || path == "/usr/lib/chromium/extensions" ||
+                         path.ends_with("/ccache-tmp")) &&
                         !is_within(path, policy_.places.workspace);
   return is_noise ? Reply::failure(EACCES) : deny(DenialKind::kWrite, path, verdict);
 }

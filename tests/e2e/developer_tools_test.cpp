@@ -75,8 +75,14 @@ TEST_CASE("an MCP server answers on the socket pairs that Node gives it for stdi
   const World world;
   SKIP_UNLESS(world.outside("node -e 'process.exit(parseInt(process.versions.node) < 18 ? 1 : 0)'").status == 0,
               "the server needs Node.js 18");
-  std::filesystem::copy(modules, world.path("bin/node_modules"),
-                        std::filesystem::copy_options::recursive | std::filesystem::copy_options::copy_symlinks);
+  // A copy, because the user may be unable to enter the checkout. The agents' own packages are large and not needed.
+  for (const auto& package : std::filesystem::directory_iterator(modules)) {
+    const std::string name = package.path().filename();
+    if (name == "@anthropic-ai" || name == "@openai") continue;
+    std::filesystem::create_directories(world.path("bin/node_modules"));
+    std::filesystem::copy(package.path(), world.path("bin/node_modules/" + name),
+                          std::filesystem::copy_options::recursive | std::filesystem::copy_options::copy_symlinks);
+  }
   world.write("bin/client.js", R"js(
 const script = 'test -S /dev/stdin && test -S /dev/stdout && ' +
   'exec node ../bin/node_modules/@modelcontextprotocol/server-filesystem/dist/index.js .';

@@ -100,6 +100,18 @@ TEST_CASE("Maven builds from the user's repository and leaves it alone") {
   CHECK(exact_state(world, "home/.m2") == before);
 }
 
+TEST_CASE("ccache hits in a later run and keeps the user's settings") {
+  SKIP_UNLESS(have_program("ccache"), "`scripts/setup slow` installs ccache");
+  World world;
+  world.environment["XDG_RUNTIME_DIR"] = world.path("outside");
+  world.write("home/.config/ccache/ccache.conf", "max_files = 77\n");
+  world.write("ws/a.c", "int a;\n");
+  CHECK(quiet_output(world.inside("ccache gcc -c a.c && ccache -k max_files")) == "77\n");
+  CHECK_THAT(quiet_output(world.inside("ccache gcc -c a.c && ccache --print-stats")),
+             has("preprocessed_cache_hit\t1") || has("direct_cache_hit\t1"));
+  CHECK(!world.exists("home/.cache/ccache"));
+}
+
 TEST_CASE("Java makes temporary files in /tmp") {
   SKIP_UNLESS(have_program("javac"), "`scripts/setup slow` installs the JDK");
   const World world;
