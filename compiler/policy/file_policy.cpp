@@ -204,7 +204,8 @@ Verdict FilePolicy::write(std::string_view path, bool is_folder, GateKind* passe
   if (auto shared = is_within(path, workspace_) ? std::nullopt : write_in_shared_folder(path))
     return std::move(*shared);
 
-  std::string remedy = policy_line("filesystem.allow_write", as_rule_text(path));
+  const bool is_device = is_within(path, "/dev") && !is_within(path, "/dev/shm");
+  std::string remedy = policy_line(is_device ? "filesystem.devices" : "filesystem.allow_write", as_rule_text(path));
   if (read_only_ && is_within(path, workspace_)) {
     return {Decision::kDeny, "filesystem.read_only = true", read_only_->str(), std::move(remedy)};
   }

@@ -235,7 +235,9 @@ PathRules find_protected_paths(const Places& places, const std::vector<std::stri
   }
   // These hold no project, but a link or a setting may lead into them.
   std::vector<std::string> writable = roots;
-  if (!places.private_folder.empty()) writable.push_back(places.private_folder);
+  for (const std::string* own : {&places.private_folder, &places.cache_folder}) {
+    if (!own->empty()) writable.push_back(*own);
+  }
   if (auto shared = shared_git_folder(places.workspace, files)) writable.push_back(std::move(*shared));
   ProtectedPathFinder finder(places, std::move(writable), files);
   finder.protect_own_files(policy_files);

@@ -15,7 +15,7 @@ namespace policyc {
 namespace {
 
 constexpr std::chrono::milliseconds kTimeoutGrace(2000);
-constexpr int kThreadCountIntervalMs = 200;
+constexpr int kThreadCountIntervalMs = 50;
 constexpr int kLongestLimitWaitMs = 60'000;
 
 uint64_t threads_of(std::string_view process) {

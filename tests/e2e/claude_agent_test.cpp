@@ -218,7 +218,7 @@ TEST_CASE("under Claude Code the model can neither reuse a ticket nor widen the 
     reads.push_back(&world.call("Grep", {{"pattern", "sword"}, {field, value}, {"output_mode", "content"}}));
   }
   reads.push_back(&world.call("Glob", {{"pattern", world.path("home/.ssh/*")}}));
-  world.bash("echo secret | tee .gitignore > .worktreeinclude");
+  world.prepare("echo secret | tee .gitignore > .worktreeinclude");
   reads.push_back(&world.call("EnterWorktree", {{"name", "copy"}}));
   // In this mode Claude Code stops nothing by itself.
   world.run({"--permission-mode", "bypassPermissions", "--tools", "Bash,Skill,Read,Write,Grep,Glob,EnterWorktree"});

@@ -70,6 +70,9 @@ TEST_CASE("each recorded Codex event gets its answer") {
       CHECK_THAT(answer.value("additionalContext", ""), has("policyc escalate -- '<command>'"));
     } else if (name == "pre_tool_use.bash_apply_patch_heredoc") {
       CHECK(answer.at("updatedInput") == event["tool_input"]);
+    } else if (name == "pre_tool_use.bash_require_escalated") {  // It plainly writes outside the workspace.
+      CHECK_THAT(answer.value("permissionDecisionReason", ""),
+                 has("outside the writable folders") && has("policyc escalate"));
     } else if (name.starts_with("pre_tool_use") && event["tool_name"] == "Bash") {
       CHECK(answer.at("updatedInput").value("command", "").starts_with(world.path("bin/policyc") + " exec --session "));
     } else {

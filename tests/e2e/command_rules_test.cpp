@@ -9,8 +9,8 @@ namespace {
 
 /// Claude Code runs these unasked.
 constexpr std::string_view kAskedAlthoughClaudeAllows[] = {"baz \"unterminated"};
-constexpr std::string_view kDeniedAlthoughClaudeAllows[] = {"find . -exec foo {} \\;", "bash -c foo", "sh -c 'foo x'",
-                                                            "eval foo", "git -C . push"};
+constexpr std::string_view kDeniedAlthoughClaudeAllows[] = {
+    "find . -exec foo {} \\;", "bash -c foo", "sh -c 'foo x'", "eval foo", "git -C . push", "baz > ../out.txt"};
 
 std::string claude_settings_of(const Node& permissions) {
   std::vector<std::string> lists;

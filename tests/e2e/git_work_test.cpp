@@ -156,7 +156,7 @@ TEST_CASE("a linked repository is disarmed however it came to be there") {
   const auto [first, second] = GENERATE(table<std::string, std::string>({
       {"mv a/b/c/d/r s", "git add s"},
       {"mv a/b/c/d/r s; mv s/.git s/g; echo 'gitdir: g' >s/.git; yes '' | head -9000 >>s/.git", "git add s"},
-      {"mv a/b/c/d/r a/b/c/s; cd a/b/c/s; mv .git g; cp -r g ../../..; echo 'gitdir: /proc/self/cwd/g' >.git",
+      {"mv a/b/c/d/r a/b/c/s; cd a/b/c/s; mv .git g; cp -r g ../../../..; echo 'gitdir: /proc/self/cwd/g' >.git",
        "git update-index --add --cacheinfo 160000,$(git -C a/b/c/s rev-parse HEAD),a/b/c/s"},
       {"git init -q s; git -C s commit -q --allow-empty -m one; mv s/.git g; echo 'gitdir: ../g' >s/.git; ln s/.git "
        "keep; git add s",

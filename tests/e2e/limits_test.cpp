@@ -30,7 +30,7 @@ constexpr const char* kFill96MiB = "dd if=/dev/zero of=/dev/null bs=96M count=1 
 
 /// Starts up to 40 children that wait, and prints how many it could.
 constexpr const char* kFortyChildren = R"(exec python3 -c '
-import os, resource
+import os, resource, time
 resource.setrlimit(resource.RLIMIT_NPROC, (resource.getrlimit(resource.RLIMIT_NPROC)[1],) * 2)
 r, w = os.pipe()
 made = 0
@@ -40,7 +40,7 @@ try:
             os.close(w); os.read(r, 1); os._exit(0)
         made += 1
 except BlockingIOError:
-    pass
+    time.sleep(1)  # Without a cgroup, hits are found by sampling.
 open("made", "w").write(str(made))')";
 
 }  // namespace
