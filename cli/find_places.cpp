@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <climits>
 #include <cstdio>
 #include <cstdlib>
@@ -108,9 +109,17 @@ Places find_places(const std::string& workspace) {
   places.config = real_path_of(join_path(folder_from("XDG_CONFIG_HOME", join_path(places.home, ".config")), "policyc"));
   places.state =
       real_path_of(join_path(folder_from("XDG_STATE_HOME", join_path(places.home, ".local/state")), "policyc"));
-  places.private_folder = join_path(real_path_of(folder_from("TMPDIR", "/tmp")),
+  // What is beneath these two becomes writable, so a link that came with the project must not say where they are.
+  const auto writable_folder_from = [&](std::string_view name, const std::string& fallback) {
+    ResolvedPath chosen = resolve_path(disk(), folder_from(name, fallback));
+    const auto is_the_projects = [&](const std::string& link) {
+      return is_within(link, places.workspace) && !is_within(places.home, places.workspace);
+    };
+    return std::ranges::any_of(chosen.links, is_the_projects) ? real_path_of(fallback) : std::move(chosen.path);
+  };
+  places.private_folder = join_path(writable_folder_from("TMPDIR", "/tmp"),
                                     cat("policyc-", getuid(), '/', sha256_hex(places.workspace).substr(0, 12)));
-  places.cache_folder = cat(real_path_of(folder_from("XDG_CACHE_HOME", join_path(places.home, ".cache"))), "/policyc/",
+  places.cache_folder = cat(writable_folder_from("XDG_CACHE_HOME", join_path(places.home, ".cache")), "/policyc/",
                             name_of(places.private_folder));
   places.executable = own_executable();
   return places;

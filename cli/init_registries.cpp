@@ -20,6 +20,7 @@ namespace {
 
 constexpr size_t kMaxRegistryText = size_t{1} << 20;
 constexpr size_t kMaxRegistriesPerSource = 16;
+constexpr size_t kLongestSplitPath = 512;
 constexpr std::chrono::seconds kManagerPatience(10);
 
 enum class Via : uint8_t { kCommand, kVariable, kUserFile, kProjectFile };
@@ -110,13 +111,27 @@ bool leads_into_workspace(const std::string& path, const Places& places) {
   return is_inside(resolved.path) || std::ranges::any_of(resolved.links, is_inside);
 }
 
+/// Whether some path in a variable, which may hold a list of paths or of options, leads into the workspace.
+bool mentions_workspace(std::string_view value, const Places& places) {
+  constexpr std::string_view kSeparators = ":;,|= \t\n\"'";
+  if (is_within(places.home, places.workspace)) return false;
+  // A separator may also be part of a name, so a path may start after any of them and end at any later one.
+  for (size_t start = 0; (start = value.find('/', start)) != std::string_view::npos;) {
+    size_t end = start;
+    do {
+      end = std::min(value.find_first_of(kSeparators, end + 1), value.size());
+      if (leads_into_workspace(std::string(value.substr(start, end - start)), places)) return true;
+    } while (end < value.size() && end - start < kLongestSplitPath);
+    start = value.find_first_of(kSeparators, start);
+  }
+  return false;
+}
+
 /// Without what an activated virtual environment, `npm run` or direnv has pointed into the project.
 Environment neutral_environment(const Places& places) {
   Environment neutral;
-  const bool holds_home = is_within(places.home, places.workspace);
   for (const auto& [name, value] : places.environment) {
-    const bool mentions_it = cat(value, '/').find(places.workspace + '/') != std::string::npos;
-    if (holds_home || !mentions_it) neutral[name] = value;
+    if (!mentions_workspace(value, places)) neutral[name] = value;
   }
   std::vector<std::string> folders;
   const std::string search_path = variable(places.environment, "PATH");

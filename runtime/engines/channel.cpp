@@ -31,7 +31,11 @@ std::pair<Channel, Channel> Channel::make_pair() {
   return {Channel(ends[0]), Channel(ends[1])};
 }
 
-void Channel::send(const Message& message) const {
+void Channel::send(const Message& message) const { transmit(message, 0); }
+
+void Channel::offer(const Message& message) const { transmit(message, MSG_DONTWAIT); }
+
+void Channel::transmit(const Message& message, int flags) const {
   Envelope envelope{static_cast<int>(message.topic), message.number};
   std::array<iovec, 2> parts{
       {{&envelope, sizeof envelope},
@@ -48,7 +52,7 @@ void Channel::send(const Message& message) const {
       std::memcpy(CMSG_DATA(rights) + i * sizeof fd, &fd, sizeof fd);
     }
   }
-  while (sendmsg(socket_.get(), &header, MSG_NOSIGNAL) < 0 && errno == EINTR) {
+  while (sendmsg(socket_.get(), &header, flags | MSG_NOSIGNAL) < 0 && errno == EINTR) {
   }
 }
 

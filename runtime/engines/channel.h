@@ -41,11 +41,15 @@ class Channel {
 
   /// Safe from any thread. A message to an end that has gone is dropped.
   void send(const Message& message) const;
+  /// As `send`, but drops the message rather than wait for an end that is not reading.
+  void offer(const Message& message) const;
   /// Waits for a message. Nothing once the other end has gone.
   std::optional<Message> receive() const;
 
  private:
   explicit Channel(int socket) : socket_(socket) {}
+
+  void transmit(const Message& message, int flags) const;
 
   UniqueFd socket_;
 };

@@ -10,8 +10,10 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "compiler/policy/limits.h"
 #include "compiler/targets/devices.h"
 #include "runtime/engines/signals.h"
+#include "runtime/sandbox/devices.h"
 #include "runtime/sandbox/limits_watch.h"
 #include "runtime/sandbox/mounts.h"
 #include "runtime/sandbox/network.h"
@@ -101,11 +103,12 @@ std::optional<int> reap(pid_t command, const Channel& launcher) {
   for (pid_t child = 0; (child = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
     if (child != command) continue;
     if (!WIFSTOPPED(status)) return status;
-    launcher.send({Topic::kStopped, WSTOPSIG(status)});
+    launcher.offer({Topic::kStopped, WSTOPSIG(status)});
   }
   return std::nullopt;
 }
 
+/// Never waits for the launcher, which a command can stop or hold up at the terminal, as this thread keeps the time.
 int watch_over(const Spawned& command, Supervisor& supervisor, LimitsWatch& limits, const Channel& launcher) {
   const UniqueFd children = watch_children();
   std::array<pollfd, 3> watched{
@@ -133,15 +136,15 @@ int watch_over(const Spawned& command, Supervisor& supervisor, LimitsWatch& limi
   }
 }
 
-/// Gives stragglers such as the `tee` in `> >(tee log)` a moment to finish, and names those that are cut off.
-void see_off_background_jobs(const Channel& launcher) {
+/// Gives stragglers such as the `tee` in `> >(tee log)` a moment to finish, and names those that are left.
+std::set<std::string> see_off_background_jobs() {
   constexpr int kGraceMs = 50;
   const timespec millisecond{0, 1'000'000};
   for (int waited = 0;; ++waited) {
     pid_t child = 0;
     while ((child = waitpid(-1, nullptr, WNOHANG | __WALL)) > 0) {
     }
-    if (child < 0) return;
+    if (child < 0) return {};
     if (waited == kGraceMs) break;
     nanosleep(&millisecond, nullptr);
   }
@@ -151,6 +154,10 @@ void see_off_background_jobs(const Channel& launcher) {
     if (std::strtol(entry.name.c_str(), nullptr, 10) <= 1 || names.size() == 8) continue;
     if (const auto name = read_file(cat("/proc/", entry.name, "/comm"), 64)) names.insert(printable(trim(*name)));
   }
+  return names;
+}
+
+void name_ended_jobs(const std::set<std::string>& names, const Channel& launcher) {
   if (names.empty()) return;
   launcher.send({Topic::kNotice, 0,
                  cat("ended what the command left running (", join({names.begin(), names.end()}, ", "),
@@ -181,12 +188,13 @@ void end_all_commands() {
 
   // Landlock forbids mounting, so this comes first.
   apply_mounts(job.plan.mounts, inherited.ids, lower_devices(job.policy.files));
+  if (const auto& memory = job.policy.settings.limits.memory) bound_shared_memory(parse_memory(memory->text).value());
   leave_mask_owner_behind(inherited.ids);
   const DenialSink report = [&](const Denial& denial) { launcher.send({Topic::kDenial, 0, pack(denial)}); };
   Guard guard(job.policy, job.plan, report);
   confine_supervisor(job.plan, inherited, guard);
   enter_working_folder(job);
-  LimitsWatch limits(job.policy.settings.limits, inherited.limits.thread_ceiling(), report);
+  LimitsWatch limits(job.policy.settings.limits, inherited.limits.thread_ceiling());
   const Spawned command = start_command(job, inherited, network.proxy_port, guard);
   if (command.exec_error != 0) {
     launcher.send(
@@ -198,8 +206,10 @@ void end_all_commands() {
 
   Supervisor supervisor(guard, network.proxy_port, network.cookie, server_requests(launcher));
   const int status = watch_over(command, supervisor, limits, launcher);
-  see_off_background_jobs(launcher);
-  end_all_commands();
+  const std::set<std::string> left_running = see_off_background_jobs();
+  end_all_commands();  // Before anything that waits for the launcher.
+  for (const Denial& hit : limits.hits()) report(hit);
+  name_ended_jobs(left_running, launcher);
   for (std::string& notice : guard.conclude()) launcher.send({Topic::kNotice, 0, std::move(notice)});
   finish(launcher, status);
 }

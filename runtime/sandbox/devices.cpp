@@ -59,4 +59,10 @@ void mount_devices(const std::vector<Device>& devices) {
   must(mount("devpts", "/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "ptmxmode=0666,mode=620"), "mount /dev/pts");
 }
 
+void bound_shared_memory(uint64_t bytes) {
+  constexpr uint64_t kBytesPerInode = 4096;  // The kernel takes extended attributes out of the room for inodes.
+  const std::string options = cat("size=", bytes, ",nr_inodes=", bytes / kBytesPerInode);
+  must(mount(nullptr, "/dev", nullptr, MS_REMOUNT | MS_NOSUID | MS_NODEV, options.c_str()), "limit /dev/shm");
+}
+
 }  // namespace policyc

@@ -36,8 +36,8 @@ uint64_t threads_of_commands() {
 
 }  // namespace
 
-LimitsWatch::LimitsWatch(const LimitSettings& settings, std::optional<uint64_t> thread_ceiling, DenialSink report)
-    : settings_(settings), thread_ceiling_(thread_ceiling), report_(std::move(report)) {
+LimitsWatch::LimitsWatch(const LimitSettings& settings, std::optional<uint64_t> thread_ceiling)
+    : settings_(settings), thread_ceiling_(thread_ceiling) {
   if (!settings.timeout) return;
   if (getpid() != 1) throw Error("limits.timeout cannot be held without a PID namespace");
   deadline_ = Clock::now() + std::chrono::milliseconds(parse_timeout(settings.timeout->text).value());
@@ -71,7 +71,7 @@ int LimitsWatch::conclude(int wait_status) {
     if (child == 0) nanosleep(&pause, nullptr);
     tick();
   }
-  report_(limit_reached(settings_.timeout.value()));
+  hits_.push_back(limit_reached(settings_.timeout.value()));
   return W_EXITCODE(kTimedOutStatus, 0);
 }
 
@@ -80,7 +80,7 @@ void LimitsWatch::count_threads() {
   own_threads_ = std::max(own_threads_, threads_of("1"));
   if (own_threads_ + threads_of_commands() < *thread_ceiling_) return;
   thread_ceiling_.reset();
-  report_(limit_reached(settings_.processes.value()));
+  hits_.push_back(limit_reached(settings_.processes.value()));
 }
 
 }  // namespace policyc

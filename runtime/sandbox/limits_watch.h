@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "compiler/policy/settings.h"
 #include "state/denial.h"
@@ -16,7 +17,7 @@ class LimitsWatch {
   static constexpr int kTimedOutStatus = 124;
 
   /// Starts the clock. With a timeout, throws unless this is process 1, which can signal the sandbox and nothing else.
-  LimitsWatch(const LimitSettings& settings, std::optional<uint64_t> thread_ceiling, DenialSink report);
+  LimitsWatch(const LimitSettings& settings, std::optional<uint64_t> thread_ceiling);
 
   /// Does what is due. Returns the milliseconds until it must be called again, or -1 for never.
   /// Call it before reaping too: what has just ended still counts then.
@@ -25,6 +26,8 @@ class LimitsWatch {
   void note_workers();
   /// Takes the command's wait status and returns the run's. After a timeout, lets the others use up their grace.
   int conclude(int wait_status);
+  /// For reporting once every command has ended. Until then, waiting for the launcher would stop the clock.
+  const std::vector<Denial>& hits() const { return hits_; }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -32,9 +35,9 @@ class LimitsWatch {
   void count_threads();
 
   const LimitSettings& settings_;
-  std::optional<uint64_t> thread_ceiling_;  ///< Cleared once it has been reported.
+  std::optional<uint64_t> thread_ceiling_;  ///< Cleared once it has been hit.
   uint64_t own_threads_ = 1;                ///< The most that the supervisor has had.
-  DenialSink report_;
+  std::vector<Denial> hits_;
   std::optional<Clock::time_point> deadline_;  ///< For SIGTERM, and after that for SIGKILL.
   bool timed_out_ = false;
 };

@@ -138,4 +138,18 @@ TEST_CASE("pip installs into a venv with a cache of the workspace's own") {
   CHECK(exact_state(world, "home/.cache/pip") == before);
 }
 
+TEST_CASE("a link in the project cannot choose where the caches or temporary files go") {
+  const World world;
+  const std::string name = GENERATE("XDG_CACHE_HOME", "TMPDIR");
+  const std::string script = cat(
+      name,
+      R"(=$PWD/scratch policyc run -c 'mkdir -p "$XDG_CACHE_HOME" && touch "$XDG_CACHE_HOME/made" "$TMPDIR/made"')");
+  world.prepare("mkdir scratch");
+  REQUIRE(world.with_own_tmp(script).status == 0);
+  REQUIRE(!world.outside("find scratch -name made").out.empty());
+  world.prepare("rm -r scratch; ln -s ../outside scratch");
+  CHECK(world.with_own_tmp(script).status == 0);
+  CHECK(world.outside("ls -A ../outside").out.empty());
+}
+
 }  // namespace policyc::test

@@ -89,4 +89,23 @@ TEST_CASE("init runs no program of the project's") {
   CHECK(world.read("home/asked") == "/ \n");
 }
 
+TEST_CASE("init drops a variable that names the project anywhere in a list or through a link") {
+  World world;
+  world.prepare(R"(mkdir 'my app' ~/bin; touch 'my app/go.mod'; ln -s "$PWD/my app" ~/link
+    printf '#!/bin/sh\necho "$SEARCHED" >~/asked\n' >~/bin/go; chmod +x ~/bin/go)");
+  world.environment["PATH"] = cat(world.path("home/bin"), ':', world.environment["PATH"]);
+  const auto seen_by_manager = [&](const std::string& value) {
+    world.environment["SEARCHED"] = value;
+    world.prepare("rm -f ~/asked; cd 'my app'; policyc init --dry-run");
+    return world.read("home/asked");
+  };
+  const std::string project = world.path("ws/my app");
+  CHECK(seen_by_manager(project + "-tools:/opt") == project + "-tools:/opt\n");
+  for (const std::string& value : {project + ":/opt", cat("/opt:", project, ':'), cat("-I", project, " -w"),
+                                   world.path("home/link"), cat("--require=", world.path("home/link/x.js"), " -v")}) {
+    CAPTURE(value);
+    CHECK(seen_by_manager(value) == "\n");
+  }
+}
+
 }  // namespace policyc::test

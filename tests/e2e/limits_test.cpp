@@ -130,4 +130,35 @@ TEST_CASE("the cgroup of a limit is removed and a later run clears that of a kil
   CHECK(!has_cgroup_of(launcher));
 }
 
+TEST_CASE("a command cannot outlast its timeout by holding up the launcher") {
+  const World world;
+  world.write("outside/limits.toml", "[limits]\ntimeout = '2s'\nprocesses = 16");
+  // The denials fill the launcher's queue. Whatever the supervisor then had to tell it would have to wait.
+  const std::string ending = GENERATE("kill -STOP $$", "exit", "for i in {1..30}; do (read -u 4) & done; wait");
+  const std::string script = cat("exec 3<>alive 4<>never 5<>go; echo up; read -u 5; ",
+                                 "(while :; do : 2>/dev/null >~/denied; done) & sleep 0.5; ", ending);
+  world.prepare("mkfifo alive never go");
+  Process run(world.launch({"policyc", "run", "--policy", world.path("outside/limits.toml"), "-c", script}));
+  REQUIRE(run.wait_for_output("up\n"));
+  kill(run.pid(), SIGSTOP);  // A command that has a terminal can do this by stopping itself.
+  CHECK(world.outside("timeout 20 bash -c 'exec 3<>alive <alive 3>&-; echo 1<>go; cat'").status == 0);
+  kill(run.pid(), SIGCONT);
+  run.finish();
+}
+
+TEST_CASE("a command cannot have the supervisor fill shared memory past its limit") {
+  SKIP_UNLESS(can_make_cgroup(getuid(), "memory"), "no memory cgroup can be made here");
+  SKIP_UNLESS(have_program("python3"), "python3 is not installed");
+  const World world(getuid());
+  const std::string script = R"(python3 -c '
+import os
+for i in range(1000):
+    open(f"/dev/shm/{i}", "w").close(); os.setxattr(f"/dev/shm/{i}", "user.a", bytes(60000))')";
+  const Outcome unlimited = world.inside(script);
+  SKIP_UNLESS(unlimited.err.find("not supported") == std::string::npos, "this tmpfs has no extended attributes");
+  REQUIRE(unlimited.status == 0);
+  CHECK_THAT(run_with_limits(world, "memory = '32MiB'", script).err, has("No space left"));
+  CHECK(run_with_limits(world, "memory = '32MiB'", "head -c 8M /dev/zero >/dev/shm/a").status == 0);
+}
+
 }  // namespace policyc::test
