@@ -46,6 +46,15 @@ std::vector<std::string> clear_folders(const FilePolicy& policy, const FileView&
   return clear;
 }
 
+/// Whether a read boundary is readable. Most are plain denies, which need no verdict to be worked out.
+bool is_reopened(const FilePolicy& policy, const std::string& path) {
+  const auto may_reopen = [&](const PathRule& rule) {
+    return (rule.effect == PathEffect::kAllowRead && rule.pattern.covers(path)) ||
+           (rule.effect == PathEffect::kDenyRead && !rule.exceptions.empty());
+  };
+  return std::ranges::any_of(policy.rules(), may_reopen) && policy.read(path).allowed();
+}
+
 /// A mask cannot cover what does not exist yet, and falls off a file that the host replaces, as git does with
 /// ~/.git-credentials. So outside the writable folders, reading is granted on all that is around such a path, and not
 /// on the path itself.
@@ -56,7 +65,7 @@ class ReadGranter {
       const auto holds_it = [&](const std::string& root) { return is_within(path, root); };
       const auto masks_it = [&](const Mask& mask) { return mask.front().is_folder && holds_it(mask.front().path); };
       if (std::ranges::any_of(mounts.writable, holds_it) || std::ranges::any_of(mounts.masks, masks_it) ||
-          policy.read(path).allowed()) {
+          is_reopened(policy, path)) {
         continue;
       }
       withheld_.insert(path);

@@ -1,8 +1,13 @@
 #include "compiler/targets/plan.h"
 
+#include "compiler/sources/listed_files.h"
+
 namespace policyc {
 
-Plan lower(const Policy& policy, const HostFacts& host, const FileView& files, const SeccompOptions& options) {
+Plan lower(const Policy& policy, const HostFacts& host, const FileView& view, const SeccompOptions& options) {
+  // Most hidden paths are absent, and one look at the home folder shows that.
+  const ListedFiles files(view);
+  files.entries(policy.places.home);
   Plan plan{host, lower_mounts(policy.files, files), {}, lower_seccomp(policy.settings.syscalls, host, options)};
   plan.landlock = lower_landlock(policy.files, plan.mounts, host, files);
   return plan;

@@ -14,15 +14,14 @@ namespace policyc {
 
 enum class Topic : uint8_t {
 
-  kSignal,        ///< To the supervisor: pass `number` on to the command.
-  kProxySockets,  ///< `files` are the proxy's.
-  kOpenDoor,      ///< `files` are one to close when it is done, and the door's socket.
-  kPublish,       ///< A server listens on the listed port `number`. `files` has one to close when it is published.
-  kDenial,        ///< `text` is a packed denial.
-  kStopped,       ///< The command was stopped by the signal `number`.
-  kNotice,        ///< `text` is for the person.
-  kEnded,         ///< `number` is the command's wait status.
-  kFailed,        ///< The sandbox could not be set up, for the reason in `text`.
+  kSignal,    ///< To the supervisor: pass `number` on to the command.
+  kOpenDoor,  ///< `files` are one to close when it is done, and the door's socket.
+  kPublish,   ///< A server listens on the listed port `number`. `files` has one to close when it is published.
+  kDenial,    ///< `text` is a packed denial.
+  kStopped,   ///< The command was stopped by the signal `number`.
+  kNotice,    ///< `text` is for the person.
+  kEnded,     ///< `number` is the command's wait status.
+  kFailed,    ///< The sandbox could not be set up, for the reason in `text`.
 };
 
 struct Message {

@@ -62,12 +62,9 @@ std::string listener_problem() {
 }
 
 std::string namespace_problem() {
-  const IdMaps ids = own_ids_only();
-  return problem_in_child([&](const ChildBody& body) { return Namespaces().fork_inside(ids, body); },
-                          [&] {
-                            apply_mounts({}, ids);
-                            open_sandbox_network();
-                          });
+  std::optional<Namespaces> namespaces;
+  return problem_in_child([&](const ChildBody& body) { return namespaces.emplace().fork_inside(body); },
+                          [&] { apply_mounts({}, namespaces->ids(), {}); });
 }
 
 }  // namespace

@@ -52,7 +52,7 @@ void grant_inherited_files(const LandlockDomain& domain, const std::vector<Inher
 
 /// The command's domain must be nested in the supervisor's, or the supervisor could not read the command's memory.
 void confine_supervisor(const Plan& plan, const Inheritance& inherited, Guard& guard) {
-  const bool is_root = inherited.ids.keeps_root_powers();
+  const bool is_root = inherited.namespaces.ids().keeps_root_powers();
   const LandlockDomain domain(plan.landlock.supervisor);
   grant_inherited_files(domain, inherited.files, guard);
   bound_capabilities(command_capabilities(is_root));
@@ -66,9 +66,9 @@ Spawned start_command(const Job& job, const Inheritance& inherited, uint16_t pro
     if ((grant.access & landlock::kMakeReg) != 0) guard.note_granted_folder(grant.path, fd);
   });
   grant_inherited_files(domain, inherited.files, guard);
-  return spawn_confined(
-      job.argv, command_environment(job, proxy_port), inherited.signals,
-      {command_capabilities(inherited.ids.keeps_root_powers()), domain, job.plan.seccomp.program(), inherited.limits});
+  return spawn_confined(job.argv, command_environment(job, proxy_port), inherited.signals,
+                        {command_capabilities(inherited.namespaces.ids().keeps_root_powers()), domain,
+                         job.plan.seccomp.program(), inherited.limits});
 }
 
 /// Sends `message`, and waits until the launcher has acted on it.
@@ -180,16 +180,13 @@ void end_all_commands() {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   become_anonymous();
 
-  SandboxNetwork network = open_sandbox_network();
-  Message sockets{Topic::kProxySockets};
-  sockets.files.push_back(std::move(network.sockets.stream));
-  sockets.files.push_back(std::move(network.sockets.dns));
-  launcher.send(std::exchange(sockets, {}));
+  SandboxNetwork network = inherited.namespaces.take_network();
+  network.sockets = {};  // They are the launcher's to serve.
 
   // Landlock forbids mounting, so this comes first.
-  apply_mounts(job.plan.mounts, inherited.ids, lower_devices(job.policy.files));
+  apply_mounts(job.plan.mounts, inherited.namespaces.ids(), lower_devices(job.policy.files));
   if (const auto& memory = job.policy.settings.limits.memory) bound_shared_memory(parse_memory(memory->text).value());
-  leave_mask_owner_behind(inherited.ids);
+  inherited.namespaces.leave_mask_owner_behind();
   const DenialSink report = [&](const Denial& denial) { launcher.send({Topic::kDenial, 0, pack(denial)}); };
   Guard guard(job.policy, job.plan, report);
   confine_supervisor(job.plan, inherited, guard);

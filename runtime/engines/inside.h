@@ -14,7 +14,7 @@ namespace policyc {
 
 /// What the launcher found out before it forked.
 struct Inheritance {
-  IdMaps ids;
+  Namespaces& namespaces;
   std::vector<InheritedFile> files;
   InheritedSignals signals;
   const Limits& limits;

@@ -49,10 +49,10 @@ class Launcher {
   Launcher& operator=(const Launcher&) = delete;
 
   int run() {
-    const Inheritance inherited{plan_id_maps(), vet_inherited_files(), hold_signals(), limits_};
+    const Inheritance inherited{namespaces_, vet_inherited_files(), hold_signals(), limits_};
     std::pair<Channel, Channel> channels = Channel::make_pair();
     try {
-      supervisor_ = namespaces_.fork_inside(inherited.ids, [&] {
+      supervisor_ = namespaces_.fork_inside([&] {
         channels.first.close();
         run_inside(job_, inherited, channels.second);
       });
@@ -60,6 +60,7 @@ class Launcher {
       refuse_to_run(error.what());
     }
     channels.second.close();
+    sockets_ = namespaces_.take_network().sockets;
 
     const Terminal terminal;
     release_inherited_files(inherited.files);
@@ -128,10 +129,6 @@ class Launcher {
 
   void take(Message& message, const Terminal& terminal) {
     switch (message.topic) {
-      case Topic::kProxySockets:
-        if (message.files.size() != 2) throw Error("cannot receive the proxy's sockets: too many open files");
-        sockets_ = {std::move(message.files[0]), std::move(message.files[1])};
-        break;
       case Topic::kOpenDoor:
         open_door(message.files);
         break;

@@ -12,10 +12,12 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <cstdio>
 
 #include "base/files.h"
 #include "base/text.h"
 #include "runtime/sandbox/capabilities.h"
+#include "runtime/sandbox/raw_syscall.h"
 
 namespace policyc {
 namespace {
@@ -47,35 +49,37 @@ std::string identity_map(const std::vector<IdRange>& ranges) {
   return text;
 }
 
-void write_id_maps(const std::string& process, const IdMaps& ids) {
-  if (!ids.keeps_root_powers()) write_setting(cat("/proc/", process, "/setgroups"), "deny");
-  write_setting(cat("/proc/", process, "/uid_map"), ids.users);
-  write_setting(cat("/proc/", process, "/gid_map"), ids.groups);
+/// The helper calls these too, so they allocate nothing, and give errno in place of an exception.
+UniqueFd open_process_file(pid_t process, const char* name, int flags) {
+  std::array<char, 64> path{};
+  std::snprintf(path.data(), path.size(), "/proc/%d/%s", process, name);
+  return UniqueFd(open(path.data(), flags | O_CLOEXEC));
 }
 
-/// The helper shares errno with the thread that made it, so it cannot use the C library. Gives minus the errno.
-long raw_syscall(long number, long a = 0, long b = 0, long c = 0, long d = 0) {
-#ifdef __aarch64__
-  register long x8 asm("x8") = number;
-  register long x0 asm("x0") = a;
-  register long x1 asm("x1") = b;
-  register long x2 asm("x2") = c;
-  register long x3 asm("x3") = d;
-  register long x4 asm("x4") = 0;
-  asm volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4) : "memory");
-  return x0;
-#else
-  register long r10 asm("r10") = d;
-  register long r8 asm("r8") = 0;
-  asm volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8) : "rcx", "r11", "memory");
-  return number;
-#endif
+bool write_id_maps(pid_t process, std::string_view users, const IdMaps& ids) {
+  const auto set = [process](const char* name, std::string_view value) {
+    const UniqueFd file = open_process_file(process, name, O_WRONLY);
+    return file && write_all(file.get(), value);
+  };
+  return (ids.keeps_root_powers() || set("setgroups", "deny")) && set("uid_map", users) && set("gid_map", ids.groups);
 }
 
-}  // namespace
+/// Only a process outside a namespace may map more than its own id there. So a child makes the namespace and ends at
+/// once, and the namespace is set up through its remains.
+UniqueFd make_inner_namespace(const IdMaps& ids) {
+  alignas(16) std::array<char, 16384> stack;
+  const pid_t maker = clone([](void*) { return 0; }, stack.data() + stack.size(),
+                            CLONE_NEWUSER | CLONE_VM | CLONE_VFORK | CLONE_FILES, nullptr);
+  if (maker < 0) return {};
+  UniqueFd inner =
+      write_id_maps(maker, ids.users_but_mask_owner, ids) ? open_process_file(maker, "ns/user", O_RDONLY) : UniqueFd();
+  raw_syscall(SYS_wait4, maker, 0, __WALL);
+  return inner;
+}
 
 IdMaps own_ids_only() { return {identity_map({{geteuid(), 1}}), identity_map({{getegid(), 1}})}; }
 
+/// Every id for a root that may map them.
 IdMaps plan_id_maps() {
   if (geteuid() != 0 || !can_map_every_id()) return own_ids_only();
   std::vector<IdRange> users = mapped_ranges("/proc/self/uid_map");
@@ -87,8 +91,11 @@ IdMaps plan_id_maps() {
   return ids;
 }
 
+}  // namespace
+
 Namespaces::Namespaces()
-    : stack_(mmap(nullptr, kHelperStackBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0)),
+    : ids_(plan_id_maps()),
+      stack_(mmap(nullptr, kHelperStackBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0)),
       parent_(getpid()) {
   sigset_t all;
   sigset_t before;
@@ -98,66 +105,80 @@ Namespaces::Namespaces()
     helper_ = clone(run_helper, static_cast<char*>(stack_) + kHelperStackBytes,
                     CLONE_NEWUSER | CLONE_VM | CLONE_FILES | SIGCHLD, this);
   }
-  if (helper_ < 0) result_ = -errno;
+  const int error = helper_ < 0 ? errno : 0;
   sigprocmask(SIG_SETMASK, &before, nullptr);
+  if (error != 0) {
+    outcome_.result = -error;
+    return;
+  }
+  if (!write_id_maps(helper_, ids_.users, ids_)) {
+    const Outcome failure{"map the user into its namespace", -errno};
+    end_helper();
+    outcome_ = failure;
+  }
+  advance_to(kIdsMapped);
 }
 
 Namespaces::~Namespaces() {
-  if (helper_ > 0) {
-    kill(helper_, SIGKILL);
-    waitpid(helper_, nullptr, 0);
-  }
+  end_helper();
   if (stack_ != MAP_FAILED) munmap(stack_, kHelperStackBytes);
+}
+
+void Namespaces::end_helper() {
+  if (helper_ <= 0) return;
+  kill(helper_, SIGKILL);
+  waitpid(std::exchange(helper_, -1), nullptr, 0);
+}
+
+void Namespaces::advance_to(int stage) {
+  stage_ = stage;
+  raw_syscall(SYS_futex, reinterpret_cast<long>(&stage_), FUTEX_WAKE_PRIVATE, 1);
+}
+
+void Namespaces::wait_for(int stage) {
+  for (int now = 0; (now = stage_) < stage;)
+    raw_syscall(SYS_futex, reinterpret_cast<long>(&stage_), FUTEX_WAIT_PRIVATE, now);
+}
+
+Namespaces::Outcome Namespaces::prepare() {
+  long result = raw_syscall(SYS_unshare, CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC);
+  if (result < 0) return {"create the mount, network and IPC namespaces", result};
+  result = raw_syscall(SYS_mount, 0, reinterpret_cast<long>("/"), 0, MS_REC | MS_SLAVE);
+  if (result < 0) return {"detach the mounts from the host's", result};
+  wait_for(kIdsMapped);
+  if (!open_sandbox_network(network_)) return {"set up the sandbox's loopback", -errno};
+  if (ids_.keeps_root_powers() && !(inner_ = make_inner_namespace(ids_)))
+    return {"create the inner user namespace", -errno};
+  return {};
 }
 
 int Namespaces::run_helper(void* self) {
   Namespaces& shared = *static_cast<Namespaces*>(self);
   raw_syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
   if (raw_syscall(SYS_getppid) != shared.parent_) return 0;
-
-  const char* step = "create the mount, network and IPC namespaces";
-  long result = raw_syscall(SYS_unshare, CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC);
-  if (result == 0) {
-    step = "detach the mounts from the host's";
-    result = raw_syscall(SYS_mount, 0, reinterpret_cast<long>("/"), 0, MS_REC | MS_SLAVE);
-  }
-  while (shared.may_fork_ == 0) raw_syscall(SYS_futex, reinterpret_cast<long>(&shared.may_fork_), FUTEX_WAIT_PRIVATE);
-  if (result == 0) {
-    step = "create a PID namespace";
-    result = raw_syscall(SYS_clone, CLONE_PARENT | CLONE_NEWPID | SIGCHLD);
-    if (result == 0) (*shared.body_)();
-  }
-  shared.step_ = step;
-  shared.result_ = result;
+  Outcome outcome = shared.prepare();
+  const bool is_ready = outcome.step == nullptr;
+  shared.wait_for(kMayFork);
+  if (is_ready) outcome = {"create a PID namespace", raw_syscall(SYS_clone, CLONE_PARENT | CLONE_NEWPID | SIGCHLD)};
+  if (is_ready && outcome.result == 0) (*shared.body_)();
+  shared.outcome_ = outcome;
   return 0;
 }
 
-pid_t Namespaces::fork_inside(const IdMaps& ids, const std::function<void()>& body) {
+pid_t Namespaces::fork_inside(const std::function<void()>& body) {
   if (helper_ > 0) {
-    write_id_maps(cat(helper_), ids);
     body_ = &body;
-    may_fork_ = 1;  // From here this process only waits, so the copy of its memory is a consistent one.
-    raw_syscall(SYS_futex, reinterpret_cast<long>(&may_fork_), FUTEX_WAKE_PRIVATE, 1);
-    raw_syscall(SYS_wait4, helper_);
-    helper_ = -1;
+    advance_to(kMayFork);  // From here this process only waits, so the copy of its memory is a consistent one.
+    raw_syscall(SYS_wait4, std::exchange(helper_, -1));
   }
-  if (result_ <= 0) fail_to(step_, result_ < 0 ? static_cast<int>(-result_) : ESRCH);
-  return static_cast<pid_t>(result_);
+  inner_.reset();
+  if (outcome_.result <= 0) fail_to(outcome_.step, outcome_.result < 0 ? static_cast<int>(-outcome_.result) : ESRCH);
+  return static_cast<pid_t>(outcome_.result);
 }
 
-void leave_mask_owner_behind(const IdMaps& ids) {
-  if (!ids.keeps_root_powers()) return;
-  // Only a process outside a namespace may map more than its own id there. So a child makes the namespace and ends at
-  // once, and the namespace is set up through its remains.
-  alignas(16) std::array<char, 16384> stack;
-  const pid_t maker = must(clone([](void*) { return 0; }, stack.data() + stack.size(),
-                                 CLONE_NEWUSER | CLONE_VM | CLONE_VFORK | CLONE_FILES | SIGCHLD, nullptr),
-                           "create the inner user namespace");
-  write_id_maps(cat(maker), {ids.users_but_mask_owner, ids.groups, ids.mask_owner});
-  const UniqueFd inner(open(cat("/proc/", maker, "/ns/user").c_str(), O_RDONLY | O_CLOEXEC));
-  must(inner.get(), "open the inner user namespace");
-  waitpid(maker, nullptr, 0);
-  must(setns(inner.get(), CLONE_NEWUSER), "enter the inner user namespace");
+void Namespaces::leave_mask_owner_behind() {
+  if (ids_.keeps_root_powers()) must(setns(inner_.get(), CLONE_NEWUSER), "enter the inner user namespace");
+  inner_.reset();
 }
 
 }  // namespace policyc

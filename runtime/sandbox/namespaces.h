@@ -8,6 +8,8 @@
 #include <optional>
 #include <string>
 
+#include "runtime/sandbox/network.h"
+
 namespace policyc {
 
 /// Every id maps to itself.
@@ -22,38 +24,52 @@ struct IdMaps {
   bool keeps_root_powers() const { return mask_owner.has_value(); }
 };
 
-IdMaps own_ids_only();
-/// Every id for a root that may map them, else `own_ids_only`.
-IdMaps plan_id_maps();
-
-/// New user, mount, network and IPC namespaces. The kernel takes a millisecond to make them, so a helper process does
-/// that while this one loads the policy.
+/// New user, mount, network and IPC namespaces. Making them takes over a millisecond, so a helper process does that
+/// while this one loads the policy.
 class Namespaces {
  public:
-  /// Never fails; `fork_inside` says what went wrong.
+  /// If the kernel refuses, it is `fork_inside` that says so.
   Namespaces();
   ~Namespaces();
   Namespaces(const Namespaces&) = delete;
   Namespaces& operator=(const Namespaces&) = delete;
 
+  const IdMaps& ids() const { return ids_; }
+
   /// Forks this process, which must have one thread, once. The child is process 1 of a new PID namespace inside the
   /// others, so its death ends all that it starts. It runs `body`, which must not return, with every signal blocked.
-  pid_t fork_inside(const IdMaps& ids, const std::function<void()>& body);
+  pid_t fork_inside(const std::function<void()>& body);
+
+  /// After the fork, each side has its own copy.
+  SandboxNetwork take_network() { return std::move(network_); }
+  /// For the child. Moves root into the second user namespace, which has no power over the others.
+  void leave_mask_owner_behind();
 
  private:
-  static int run_helper(void* self);
+  static constexpr int kIdsMapped = 1;
+  static constexpr int kMayFork = 2;
 
-  // The helper shares this memory.
+  struct Outcome {
+    const char* step = nullptr;
+    long result = 0;  ///< The child, or minus the errno of `step`.
+  };
+
+  static int run_helper(void* self);
+  Outcome prepare();
+  void advance_to(int stage);
+  void wait_for(int stage);
+  void end_helper();
+
+  // The helper shares this memory, and the table of descriptors.
+  IdMaps ids_;
   void* stack_;
   pid_t parent_;
   pid_t helper_ = -1;
-  std::atomic<int> may_fork_ = 0;
+  std::atomic<int> stage_ = 0;
   const std::function<void()>* body_ = nullptr;
-  const char* step_ = "create a user namespace";
-  long result_ = 0;  ///< The child, or minus the errno of `step_`.
+  SandboxNetwork network_;
+  UniqueFd inner_;
+  Outcome outcome_{"create a user namespace"};
 };
-
-/// Moves root into the second user namespace, which has no power over the others. Does nothing for other users.
-void leave_mask_owner_behind(const IdMaps& ids);
 
 }  // namespace policyc

@@ -13,8 +13,8 @@ struct SandboxNetwork {
   uint64_t cookie = 0;  ///< Tells this namespace's sockets from any that the command was handed.
 };
 
-/// Call it inside the new network namespace.
-SandboxNetwork open_sandbox_network();
+/// Call it inside the new network namespace. Allocates nothing. False, with errno set, on failure.
+bool open_sandbox_network(SandboxNetwork& network);
 
 /// The SO_NETNS_COOKIE of a socket; 0 if it is not one.
 uint64_t network_cookie(int socket);
