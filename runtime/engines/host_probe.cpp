@@ -1,5 +1,6 @@
 #include "runtime/engines/host_probe.h"
 
+#include <fcntl.h>
 #include <linux/landlock.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -8,6 +9,7 @@
 #include <functional>
 
 #include "base/files.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "compiler/targets/seccomp.h"
 #include "runtime/sandbox/mounts.h"
@@ -67,6 +69,21 @@ std::string namespace_problem() {
                           [&] { apply_mounts({}, namespaces->ids(), {}); });
 }
 
+std::string namespace_fix() {
+  const Result<std::string> restricted = read_file("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", 16);
+  if (!restricted || trim(*restricted) != "1") {
+    return "allow unprivileged user namespaces: see the sysctl user.max_user_namespaces, or the container's seccomp "
+           "profile";
+  }
+  const Result<std::string> executable = read_link_at(AT_FDCWD, "/proc/self/exe");
+  std::string profile = executable ? clean_path(*executable + "/../../share/policyc/apparmor/policyc") : "";
+  const bool is_installed = access(profile.c_str(), R_OK) == 0;
+  if (!is_installed) profile = "/usr/local/share/policyc/apparmor/policyc";
+  return cat("AppArmor restricts them here, so ", is_installed ? "" : "run `sudo cmake --install build` and ",
+             "load policyc's profile, which covers policyc in /usr/bin and /usr/local/bin: sudo install -m 644 ",
+             shell_word(profile), " /etc/apparmor.d/ && sudo apparmor_parser -r /etc/apparmor.d/policyc");
+}
+
 }  // namespace
 
 HostFacts host_facts() {
@@ -81,9 +98,7 @@ std::vector<HostCheck> check_host() {
       {"Landlock", landlock_problem(), "use Linux 5.19 or newer, with \"landlock\" in the lsm= boot parameter"},
       {"seccomp listener", listener_problem(),
        "use Linux 5.19 or newer, outside any tool that already holds a seccomp listener"},
-      {"user namespaces", namespace_problem(),
-       "allow unprivileged user namespaces: see the sysctls user.max_user_namespaces and "
-       "kernel.apparmor_restrict_unprivileged_userns, or the container's seccomp profile"},
+      {"user namespaces", namespace_problem(), namespace_fix()},
   };
 }
 

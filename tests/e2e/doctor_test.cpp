@@ -37,4 +37,20 @@ TEST_CASE("doctor says what is missing where a run is refused") {
   CHECK(nlohmann::json::parse(json.out).at("engine").is_null());
 }
 
+TEST_CASE("the fix names the installed AppArmor profile only where AppArmor restricts user namespaces") {
+  const World world(ordinary_user());
+  const std::string profile = world.write("share/policyc/apparmor/policyc", "");
+  // Both settings are changed only in the test's own namespaces.
+  const auto with_setting = [&](const std::string& value, const std::string& arguments) {
+    return world.outside(
+        "unshare --map-root-user --mount sh -ec 'echo 0 > /proc/sys/user/max_user_namespaces; "
+        "mount -t tmpfs none /proc/sys/kernel; echo " +
+        value + " > /proc/sys/kernel/apparmor_restrict_unprivileged_userns; exec policyc " + arguments + "' 2>&1");
+  };
+  for (const char* arguments : {"doctor", "run -- true"}) {
+    CHECK_THAT(with_setting("1", arguments).out, has("sudo install -m 644 " + profile + " /etc/apparmor.d/"));
+    CHECK_THAT(with_setting("0", arguments).out, has("user.max_user_namespaces") && !has("AppArmor"));
+  }
+}
+
 }  // namespace policyc::test
