@@ -71,23 +71,29 @@ int run_command(const RunOptions& options) {
 }
 
 void run_confined(const RunOptions& options, const std::string& advice, const AfterRun& after) {
-  if (options.engine != "auto" && options.engine != "full") {
-    throw Error(cat("unknown engine ", in_quotes(options.engine), "; the engines are auto and full"));
+  if (options.engine != "auto" && options.engine != "full" && options.engine != "supervisor") {
+    throw Error(cat("unknown engine ", in_quotes(options.engine), "; the engines are auto, full and supervisor"));
   }
   reserve_standard_streams();
-  Namespaces namespaces;
+  std::optional<Namespaces> namespaces;
+  if (options.engine != "supervisor") namespaces.emplace();
   PolicyOptions policy_options = options.policy;
   if (!options.report_file.empty() && !options.report_file.starts_with("/dev/"))
     policy_options.own_files.push_back(absolute_path(options.report_file));
   Policy policy = load_policy(policy_options);
   if (policy_options.places) policy.places.environment = current_environment();  // The command's, not the session's.
   prepare_private_folder(policy.places);
-  const Plan plan = lower(policy, host_facts(), disk(), {.notify_reads = options.trace});
+  if (options.engine == "auto" && !namespaces->are_usable()) namespaces.reset();
+  HostFacts host = host_facts();
+  host.lacks_namespaces = !namespaces;
+  if (host.lacks_namespaces)
+    policy.files.share_folder("/dev/shm", {});  // It is the host's, so it is treated as /tmp is.
+  const Plan plan = lower(policy, host, disk(), {.notify_reads = options.trace});
   const Job job{policy, plan, options.command, current_folder()};
   const UniqueFd report_file = open_report_file(options.report_file, policy, job.working_folder);
 
   Report report;
-  const int status = launch(namespaces, job, report);
+  const int status = launch(namespaces ? &*namespaces : nullptr, job, report);
   if (status != 0 && !options.trace) name_hidden_paths(job, report);
   report.finish();
   std::vector<Denial> denials;

@@ -132,6 +132,9 @@ const PathRule* FilePolicy::hiding_rule(std::string_view path) const {
 }
 
 Verdict FilePolicy::read(std::string_view path) const {
+  if (folded_) {
+    if (Verdict verdict = folded_->read(fold_case(path)); !verdict.allowed()) return verdict;
+  }
   if (const PathRule* rule = hiding_rule(path)) return denied_by(*rule, path);
   for (const PathRule& rule : rules_) {
     if (rule.effect == PathEffect::kAllowRead && applies(rule, path)) {
@@ -152,7 +155,7 @@ GateKind FilePolicy::gate(std::string_view path) const {
 
 void FilePolicy::share_folder(std::string folder, std::function<bool(const std::string&)> is_free) {
   shared_folders_.push_back(std::move(folder));
-  is_free_ = std::move(is_free);
+  if (is_free) is_free_ = std::move(is_free);
 }
 
 bool FilePolicy::is_shared_entry(std::string_view path) const {
@@ -196,13 +199,13 @@ Verdict FilePolicy::write(std::string_view path, bool is_folder, GateKind* passe
   if (const PathRule* rule = maybe_hidden ? hiding_rule(path) : nullptr) return denied_by(*rule, path);
   if (grant != nullptr) return {Decision::kAllow, describe_path_rule(*grant), grant->rule.origin.str()};
 
-  if (std::ranges::any_of(kSandboxDevices, [&](std::string_view device) { return is_within(path, device); }) &&
-      !is_within(path, workspace_)) {
-    return allowed_by_default("the sandbox's own devices");
+  if (!is_within(path, workspace_) && std::ranges::count(shared_folders_, path) == 0) {
+    if (std::optional<Verdict> shared = write_in_shared_folder(path)) return std::move(*shared);
+    const auto holds_it = [&](std::string_view folder) { return is_within(path, folder); };
+    if (std::ranges::any_of(kSandboxDevices, holds_it) && std::ranges::none_of(shared_folders_, holds_it)) {
+      return allowed_by_default("the sandbox's own devices");
+    }
   }
-
-  if (auto shared = is_within(path, workspace_) ? std::nullopt : write_in_shared_folder(path))
-    return std::move(*shared);
 
   const bool is_device = is_within(path, "/dev") && !is_within(path, "/dev/shm");
   std::string remedy = policy_line(is_device ? "filesystem.devices" : "filesystem.allow_write", as_rule_text(path));

@@ -19,6 +19,8 @@ inline constexpr int kOldestLandlockAbi = 2;
 struct HostFacts {
   Architecture architecture = kNativeArchitecture;
   int landlock_abi = 0;
+  /// For the `supervisor` engine: the command shares the host's mounts, processes and network.
+  bool lacks_namespaces = false;
 
   bool landlock_covers_truncation() const { return landlock_abi >= 3; }
   bool landlock_scopes_signals() const { return landlock_abi >= 6; }

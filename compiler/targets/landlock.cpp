@@ -6,6 +6,7 @@
 
 #include "base/paths.h"
 #include "compiler/targets/devices.h"
+#include "compiler/targets/read_grants.h"
 
 namespace policyc {
 namespace {
@@ -115,6 +116,17 @@ std::vector<LandlockGrant> device_grants(const FilePolicy& policy, uint64_t writ
   return grants;
 }
 
+/// In the host's /dev, the terminals and /dev/shm are other programs' too. The supervisor opens what is the command's.
+std::vector<LandlockGrant> host_device_grants(const FilePolicy& policy, uint64_t write) {
+  std::vector<std::string> devices = lower_devices(policy);
+  devices.insert(devices.end(), {"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"});
+  std::vector<LandlockGrant> grants = {{"/dev", landlock::kReadDir}};
+  if (policy.reach("/dev/shm") == FilePolicy::Reach::kClear) grants.push_back({"/dev/shm", landlock::kReadFile});
+  for (std::string& device : devices)
+    grants.push_back({std::move(device), (write & landlock::kFileRights) | landlock::kReadFile});
+  return grants;
+}
+
 }  // namespace
 
 LandlockPlan lower_landlock(const FilePolicy& policy, const MountPlan& mounts, const HostFacts& host,
@@ -124,17 +136,23 @@ LandlockPlan lower_landlock(const FilePolicy& policy, const MountPlan& mounts, c
   LandlockPlan plan{host.landlock_abi};
   for (LandlockRuleset* ruleset : {&plan.supervisor, &plan.command}) {
     ruleset->handled = write | landlock::kMakeChar | landlock::kMakeBlock;
-    if (host.landlock_scopes_signals()) ruleset->scoped = landlock::kScopeSignal;
+    if (host.landlock_scopes_signals())
+      ruleset->scoped = landlock::kScopeSignal | (host.lacks_namespaces ? landlock::kScopeAbstractUnixSocket : 0);
   }
   plan.supervisor.grants = {{"/dev", write_in_place}, {"/dev/shm", write}};
-  plan.command.grants = device_grants(policy, write);
+  plan.command.grants = host.lacks_namespaces ? host_device_grants(policy, write) : device_grants(policy, write);
 
   for (const std::string& root : mounts.writable) plan.supervisor.grants.push_back({root, write});
   plan.supervisor.grants.push_back({"/proc", write_in_place});  // For debuggers. It opens only a few names there.
 
   for (std::string& folder : clear_folders(policy, files)) plan.command.grants.push_back({std::move(folder), write});
   if (host.landlock_covers_unix_sockets()) plan.command.handled |= landlock::kResolveUnix;
-  ReadGranter(policy, mounts, files).add_to(plan.command);
+  if (host.lacks_namespaces) {
+    plan.command.handled |= landlock::kReadFile | landlock::kReadDir;
+    std::ranges::move(grants_around_hidden_paths(policy, files), std::back_inserter(plan.command.grants));
+  } else {
+    ReadGranter(policy, mounts, files).add_to(plan.command);
+  }
   return plan;
 }
 

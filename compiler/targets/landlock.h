@@ -17,6 +17,7 @@ namespace policyc {
 namespace landlock {
 inline constexpr uint64_t kWriteFile = 1U << 1;
 inline constexpr uint64_t kReadFile = 1U << 2;
+inline constexpr uint64_t kReadDir = 1U << 3;
 inline constexpr uint64_t kRemoveDir = 1U << 4;
 inline constexpr uint64_t kRemoveFile = 1U << 5;
 inline constexpr uint64_t kMakeChar = 1U << 6;

@@ -1,6 +1,7 @@
 #include "compiler/targets/plan.h"
 
 #include "compiler/sources/listed_files.h"
+#include "compiler/targets/read_grants.h"
 
 namespace policyc {
 
@@ -8,7 +9,11 @@ Plan lower(const Policy& policy, const HostFacts& host, const FileView& view, co
   // Most hidden paths are absent, and one look at the home folder shows that.
   const ListedFiles files(view);
   files.entries(policy.places.home);
-  Plan plan{host, lower_mounts(policy.files, files), {}, lower_seccomp(policy.settings.syscalls, host, options)};
+  Plan plan{host, lower_mounts(policy.files, files)};
+  if (host.lacks_namespaces) plan.mounts.masks.clear();
+  const bool notify_reads =
+      options.notify_reads || (host.lacks_namespaces && hides_within_writable(policy.files, plan.mounts));
+  plan.seccomp = lower_seccomp(policy.settings.syscalls, host, {notify_reads});
   plan.landlock = lower_landlock(policy.files, plan.mounts, host, files);
   return plan;
 }

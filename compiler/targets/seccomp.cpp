@@ -14,6 +14,7 @@ Circumstances circumstances_of(const HostFacts& host, const SeccompOptions& opti
   if (options.notify_reads) result |= kReadsNotified;
   if (!host.landlock_scopes_signals()) result |= kSignalsUnscoped;
   if (!host.landlock_covers_unix_sockets()) result |= kUnixSocketsUncovered;
+  if (host.lacks_namespaces) result |= kNoNamespaces;
   return result;
 }
 

@@ -28,6 +28,13 @@ inline constexpr Circumstances kEmbeddedCircumstances[] = {
     kReadsNotified,
     kReadsNotified | kUnixSocketsUncovered,
     kReadsNotified | kUnixSocketsUncovered | kSignalsUnscoped,
+    kNoNamespaces,
+    kNoNamespaces | kUnixSocketsUncovered,
+    kNoNamespaces | kUnixSocketsUncovered | kSignalsUnscoped,
+    kNoNamespaces | kReadsNotified,
+    kNoNamespaces | kReadsNotified | kUnixSocketsUncovered,
+    kNoNamespaces | kReadsNotified | kUnixSocketsUncovered | kSignalsUnscoped,
+
 };
 
 struct EmbeddedFilter {

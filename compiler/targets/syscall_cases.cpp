@@ -7,8 +7,10 @@
 #include <linux/msdos_fs.h>
 #include <linux/netlink.h>
 #include <linux/seccomp.h>
+#include <netinet/in.h>
 #include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
@@ -54,14 +56,14 @@ std::vector<SyscallCase> refused_process_cases() {
   constexpr uint32_t kNamespaces =
       CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET;
   constexpr uint32_t kTimeNamespace = 0x80;  // For clone, this bit belongs to the exit signal.
-  constexpr std::string_view kNoNamespaces = "the sandbox cannot make namespaces";
+  constexpr std::string_view kNoNewNamespaces = "the sandbox cannot make namespaces";
   constexpr std::string_view kOwnGroup = "the command's process group has members outside the sandbox";
   constexpr uint32_t kIoPriorityOfGroup = 2;
   return {
       {"setpriority", argument_in(0, {PRIO_PGRP}), argument_in(1, {0}), EPERM, "own process group", kOwnGroup},
       {"ioprio_set", argument_in(0, {kIoPriorityOfGroup}), argument_in(1, {0}), EPERM, "own process group", kOwnGroup},
-      {"clone", argument_has(0, kNamespaces), {}, EPERM, "new namespace", kNoNamespaces},
-      {"unshare", argument_has(0, kNamespaces | kTimeNamespace), {}, EPERM, "new namespace", kNoNamespaces},
+      {"clone", argument_has(0, kNamespaces), {}, EPERM, "new namespace", kNoNewNamespaces},
+      {"unshare", argument_has(0, kNamespaces | kTimeNamespace), {}, EPERM, "new namespace", kNoNewNamespaces},
       {"seccomp", argument_in(0, {SECCOMP_SET_MODE_FILTER}), argument_has(1, SECCOMP_FILTER_FLAG_NEW_LISTENER), EPERM,
        "NEW_LISTENER", "a second listener could answer in the supervisor's place"},
   };
@@ -138,6 +140,46 @@ std::vector<SyscallCase> refused_ioctl_cases() {
   };
 }
 
+/// With no namespaces, the filter and the supervisor keep the command apart from the host's processes and network.
+std::vector<SyscallCase> shared_host_cases() {
+  constexpr std::string_view kOutside = "without namespaces, it could reach processes outside the sandbox";
+  constexpr std::string_view kTcpOnly = "without namespaces, only TCP is available";
+  constexpr Circumstances kUnscoped = kNoNamespaces | kSignalsUnscoped;
+  constexpr uint32_t kIoPriorityOfProcess = 1;
+  const ArgumentTest ip = argument_in(0, {AF_INET, AF_INET6});
+  const ArgumentTest other_process = argument_not_in(0, {0});
+  std::vector<SyscallCase> cases = {
+      // The C library makes UDP sockets to sort addresses, and manages without.
+      {"socket", ip, argument_in(1, {SOCK_DGRAM}, 0xf), EPROTONOSUPPORT, "UDP", kTcpOnly, kNoNamespaces, true},
+      {"socket", ip, argument_in(1, {0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}, 0xf), EPROTONOSUPPORT, "not TCP",
+       kTcpOnly, kNoNamespaces},
+      {"socket", ip, argument_not_in(2, {0, IPPROTO_TCP}), EPROTONOSUPPORT, "not TCP", kTcpOnly, kNoNamespaces, true},
+      {.call = "socket", .first = argument_in(0, {AF_UNIX, AF_INET, AF_INET6}), .only_when = kNoNamespaces},
+      {.call = "open", .first = argument_has(1, O_DIRECTORY), .only_when = kNoNamespaces},
+      {.call = "openat", .first = argument_has(2, O_DIRECTORY), .only_when = kNoNamespaces},
+      {.call = "prctl", .first = argument_in(0, {PR_SET_DUMPABLE}), .only_when = kNoNamespaces},
+      {"setpriority", argument_not_in(0, {PRIO_PROCESS}), {}, EPERM, "group or user", kOutside, kNoNamespaces},
+      {"ioprio_set", argument_not_in(0, {kIoPriorityOfProcess}), {}, EPERM, "group or user", kOutside, kNoNamespaces},
+      {.call = "setpriority", .first = argument_not_in(1, {0}), .only_when = kNoNamespaces},
+      {.call = "ioprio_set", .first = argument_not_in(1, {0}), .only_when = kNoNamespaces},
+      {"pidfd_send_signal", {}, {}, ENOSYS, "any", kOutside, kUnscoped, true},
+      {.call = "fcntl", .first = argument_in(1, {F_SETOWN}), .only_when = kUnscoped},
+      {"fcntl", argument_in(1, {F_SETOWN_EX}), {}, EPERM, "F_SETOWN_EX", kOutside, kUnscoped},
+      {"ioctl", argument_in(1, {FIOSETOWN, SIOCSPGRP}), {}, EPERM, "FIOSETOWN", kOutside, kUnscoped},
+  };
+  for (const std::string_view call : {"sched_setaffinity", "sched_setparam", "sched_setscheduler", "sched_setattr"}) {
+    cases.push_back({.call = call, .first = other_process, .only_when = kNoNamespaces});
+  }
+  for (const std::string_view call : {"kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo"}) {
+    cases.push_back({.call = call, .only_when = kUnscoped});
+  }
+  for (const std::string_view call : {"shmget", "shmat", "shmctl", "semget", "semop", "semtimedop", "semctl", "msgget",
+                                      "msgsnd", "msgrcv", "msgctl", "mq_open", "mq_unlink"}) {
+    cases.push_back({call, {}, {}, ENOSYS, "shared with the host", kOutside, kNoNamespaces});
+  }
+  return cases;
+}
+
 }  // namespace
 
 bool ArgumentTest::passes(uint64_t argument) const {
@@ -150,7 +192,8 @@ bool ArgumentTest::passes(uint64_t argument) const {
 const std::vector<SyscallCase>& syscall_cases() {
   static const std::vector<SyscallCase> cases = [] {
     std::vector<SyscallCase> all;
-    for (const auto part : {supervised_cases, refused_process_cases, refused_socket_cases, refused_ioctl_cases}) {
+    for (const auto part :
+         {supervised_cases, refused_process_cases, refused_socket_cases, refused_ioctl_cases, shared_host_cases}) {
       std::ranges::move(part(), std::back_inserter(all));
     }
     return all;

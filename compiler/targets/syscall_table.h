@@ -35,6 +35,7 @@ using Circumstances = uint8_t;
 inline constexpr Circumstances kReadsNotified = 1;
 inline constexpr Circumstances kSignalsUnscoped = 2;
 inline constexpr Circumstances kUnixSocketsUncovered = 4;
+inline constexpr Circumstances kNoNamespaces = 8;
 
 /// A test of one argument. Like the kernel, it looks only at the low 32 bits.
 struct ArgumentTest {

@@ -17,6 +17,7 @@
 #include "runtime/sandbox/limits_watch.h"
 #include "runtime/sandbox/mounts.h"
 #include "runtime/sandbox/network.h"
+#include "runtime/sandbox/process_tree.h"
 #include "runtime/supervisor/supervisor.h"
 #include "runtime/supervisor/workers.h"
 
@@ -43,6 +44,10 @@ void enter_working_folder(const Job& job) {
   throw Error(cat("the current folder is hidden by ", verdict.rule, " (", verdict.source, ')'));
 }
 
+bool keeps_root_powers(const Inheritance& inherited) {
+  return inherited.namespaces != nullptr ? inherited.namespaces->ids().keeps_root_powers() : geteuid() == 0;
+}
+
 void grant_inherited_files(const LandlockDomain& domain, const std::vector<InheritedFile>& files, Guard& guard) {
   for (const InheritedFile& file : files) {
     if (domain.grant(file.fd, file.access) && (file.access & landlock::kWriteFile) != 0)
@@ -52,7 +57,7 @@ void grant_inherited_files(const LandlockDomain& domain, const std::vector<Inher
 
 /// The command's domain must be nested in the supervisor's, or the supervisor could not read the command's memory.
 void confine_supervisor(const Plan& plan, const Inheritance& inherited, Guard& guard) {
-  const bool is_root = inherited.namespaces.ids().keeps_root_powers();
+  const bool is_root = keeps_root_powers(inherited);
   const LandlockDomain domain(plan.landlock.supervisor);
   grant_inherited_files(domain, inherited.files, guard);
   bound_capabilities(command_capabilities(is_root));
@@ -64,11 +69,12 @@ void confine_supervisor(const Plan& plan, const Inheritance& inherited, Guard& g
 Spawned start_command(const Job& job, const Inheritance& inherited, uint16_t proxy_port, Guard& guard) {
   const LandlockDomain domain(job.plan.landlock.command, [&guard](const LandlockGrant& grant, int fd) {
     if ((grant.access & landlock::kMakeReg) != 0) guard.note_granted_folder(grant.path, fd);
+    if ((grant.access & landlock::kReadFile) != 0 && guard.shares_host()) guard.note_readable(grant.path, fd);
   });
   grant_inherited_files(domain, inherited.files, guard);
-  return spawn_confined(job.argv, command_environment(job, proxy_port), inherited.signals,
-                        {command_capabilities(inherited.namespaces.ids().keeps_root_powers()), domain,
-                         job.plan.seccomp.program(), inherited.limits});
+  return spawn_confined(
+      job.argv, command_environment(job, proxy_port), inherited.signals,
+      {command_capabilities(keeps_root_powers(inherited)), domain, job.plan.seccomp.program(), inherited.limits});
 }
 
 /// Sends `message`, and waits until the launcher has acted on it.
@@ -148,11 +154,10 @@ std::set<std::string> see_off_background_jobs() {
     if (waited == kGraceMs) break;
     nanosleep(&millisecond, nullptr);
   }
-  const Result<std::vector<FolderEntry>> entries = disk().list("/proc");
   std::set<std::string> names;
-  for (const FolderEntry& entry : entries ? *entries : std::vector<FolderEntry>()) {
-    if (std::strtol(entry.name.c_str(), nullptr, 10) <= 1 || names.size() == 8) continue;
-    if (const auto name = read_file(cat("/proc/", entry.name, "/comm"), 64)) names.insert(printable(trim(*name)));
+  for (const pid_t pid : command_processes()) {
+    const Result<std::string> name = read_file(cat("/proc/", pid, "/comm"), 64);
+    if (name && names.size() < 8) names.insert(printable(trim(*name)));
   }
   return names;
 }
@@ -164,11 +169,6 @@ void name_ended_jobs(const std::set<std::string>& names, const Channel& launcher
                      "): nothing outlives a run, so keep a server in the foreground of a command of its own")});
 }
 
-void end_all_commands() {
-  while (kill(-1, SIGKILL) == 0 && waitpid(-1, nullptr, __WALL) > 0) {
-  }
-}
-
 [[noreturn]] void finish(const Channel& launcher, int wait_status) {
   end_all_commands();
   close(STDERR_FILENO);
@@ -176,17 +176,22 @@ void end_all_commands() {
   _exit(0);
 }
 
-[[noreturn]] void supervise(const Job& job, const Inheritance& inherited, const Channel& launcher) {
+SandboxNetwork enter_namespaces(const Job& job, Namespaces& namespaces) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  become_anonymous();
-
-  SandboxNetwork network = inherited.namespaces.take_network();
-  network.sockets = {};  // They are the launcher's to serve.
-
-  // Landlock forbids mounting, so this comes first.
-  apply_mounts(job.plan.mounts, inherited.namespaces.ids(), lower_devices(job.policy.files));
+  apply_mounts(job.plan.mounts, namespaces.ids(), lower_devices(job.policy.files));
   if (const auto& memory = job.policy.settings.limits.memory) bound_shared_memory(parse_memory(memory->text).value());
-  inherited.namespaces.leave_mask_owner_behind();
+  namespaces.leave_mask_owner_behind();
+  return namespaces.take_network();
+}
+
+[[noreturn]] void supervise(const Job& job, const Inheritance& inherited, const Channel& launcher) {
+  become_anonymous();
+  // Landlock forbids mounting, so this comes first. Without namespaces, this process must outlive the launcher to end
+  // the commands, which it does when the channel closes.
+  if (inherited.namespaces == nullptr) adopt_orphans();
+  SandboxNetwork network = inherited.namespaces != nullptr ? enter_namespaces(job, *inherited.namespaces)
+                                                           : std::move(inherited.host_network);
+  network.sockets = {};  // They are the launcher's to serve.
   const DenialSink report = [&](const Denial& denial) { launcher.send({Topic::kDenial, 0, pack(denial)}); };
   Guard guard(job.policy, job.plan, report);
   confine_supervisor(job.plan, inherited, guard);
@@ -201,7 +206,7 @@ void end_all_commands() {
   release_inherited_files(inherited.files);
   raise_descriptor_limit();
 
-  Supervisor supervisor(guard, network.proxy_port, network.cookie, server_requests(launcher));
+  Supervisor supervisor(guard, network, server_requests(launcher));
   const int status = watch_over(command, supervisor, limits, launcher);
   const std::set<std::string> left_running = see_off_background_jobs();
   end_all_commands();  // Before anything that waits for the launcher.
@@ -217,6 +222,7 @@ void run_inside(const Job& job, const Inheritance& inherited, const Channel& lau
   try {
     supervise(job, inherited, launcher);
   } catch (const std::exception& error) {
+    end_all_commands();
     launcher.send({Topic::kFailed, 0, error.what()});
   }
   _exit(1);

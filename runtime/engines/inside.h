@@ -14,7 +14,8 @@ namespace policyc {
 
 /// What the launcher found out before it forked.
 struct Inheritance {
-  Namespaces& namespaces;
+  Namespaces* namespaces;        ///< Null for the `supervisor` engine.
+  SandboxNetwork& host_network;  ///< Only for that engine.
   std::vector<InheritedFile> files;
   InheritedSignals signals;
   const Limits& limits;

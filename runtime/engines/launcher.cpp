@@ -15,6 +15,7 @@
 #include "runtime/proxy/door.h"
 #include "runtime/proxy/proxy.h"
 #include "runtime/sandbox/network.h"
+#include "runtime/sandbox/process_tree.h"
 
 namespace policyc {
 namespace {
@@ -37,22 +38,27 @@ bool orphans_are_reaped() {
 
 class Launcher {
  public:
-  Launcher(Namespaces& namespaces, const Job& job, Report& report)
+  Launcher(Namespaces* namespaces, const Job& job, Report& report)
       : namespaces_(namespaces), job_(job), report_(report), limits_(job.policy) {}
 
   ~Launcher() {
     if (supervisor_ <= 0) return;
     kill(supervisor_, SIGKILL);
     waitpid(supervisor_, nullptr, 0);
+    if (namespaces_ == nullptr) end_all_commands();
   }
   Launcher(const Launcher&) = delete;
   Launcher& operator=(const Launcher&) = delete;
 
   int run() {
-    const Inheritance inherited{namespaces_, vet_inherited_files(), hold_signals(), limits_};
+    if (namespaces_ == nullptr && limits_.thread_ceiling()) {
+      throw Error("limits.processes cannot be held here: without user namespaces it needs a cgroup");
+    }
+    SandboxNetwork host_network = namespaces_ == nullptr ? open_host_network() : SandboxNetwork();
+    const Inheritance inherited{namespaces_, host_network, vet_inherited_files(), hold_signals(), limits_};
     std::pair<Channel, Channel> channels = Channel::make_pair();
     try {
-      supervisor_ = namespaces_.fork_inside([&] {
+      supervisor_ = fork_supervisor([&] {
         channels.first.close();
         run_inside(job_, inherited, channels.second);
       });
@@ -60,7 +66,7 @@ class Launcher {
       refuse_to_run(error.what());
     }
     channels.second.close();
-    sockets_ = namespaces_.take_network().sockets;
+    sockets_ = namespaces_ != nullptr ? namespaces_->take_network().sockets : std::move(host_network.sockets);
 
     const Terminal terminal;
     release_inherited_files(inherited.files);
@@ -69,6 +75,7 @@ class Launcher {
     // A supervisor that has given the status has ended all the others, and is only dismantling its namespaces.
     if (!status_ || !orphans_are_reaped()) waitpid(supervisor_, nullptr, 0);
     supervisor_ = -1;
+    if (namespaces_ == nullptr && !status_) end_all_commands();
     door_.reset();
     proxy_.reset();
     if (failure_) refuse_to_run(*failure_);
@@ -78,6 +85,14 @@ class Launcher {
   }
 
  private:
+  pid_t fork_supervisor(const std::function<void()>& body) {
+    if (namespaces_ != nullptr) return namespaces_->fork_inside(body);
+    adopt_orphans();  // So that the commands can be ended if the supervisor dies.
+    const pid_t child = must(fork(), "start the supervisor");
+    if (child == 0) body();
+    return child;
+  }
+
   void serve(const Channel& channel, const Terminal& terminal) {
     const UniqueFd signals = watch_all_signals();
     while (!status_) {
@@ -112,9 +127,11 @@ class Launcher {
     return *proxy_;
   }
 
-  /// A door is named for its network, whose cookie the kernel never gives out twice.
+  /// A door is named for its network, whose cookie the kernel never gives out twice, and for its proxy's port there.
   const Doors& doors() {
-    if (!doors_) doors_ = {door_folder(job_.policy.places), cat(network_cookie(sockets_.stream.get()))};
+    if (!doors_)
+      doors_ = {door_folder(job_.policy.places),
+                cat(network_cookie(sockets_.stream.get()), '.', port_of(sockets_.stream.get()))};
     return *doors_;
   }
 
@@ -153,7 +170,7 @@ class Launcher {
     }
   }
 
-  Namespaces& namespaces_;
+  Namespaces* namespaces_;
   const Job& job_;
   Report& report_;
   Limits limits_;
@@ -169,7 +186,7 @@ class Launcher {
 
 }  // namespace
 
-int launch(Namespaces& namespaces, const Job& job, Report& report) {
+int launch(Namespaces* namespaces, const Job& job, Report& report) {
   if (job.plan.host.landlock_abi < kOldestLandlockAbi) refuse_to_run("this kernel cannot hold the policy");
   return Launcher(namespaces, job, report).run();
 }

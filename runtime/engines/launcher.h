@@ -8,8 +8,9 @@
 
 namespace policyc {
 
-/// Runs the job on the `full` engine and returns the command's wait status, once no process of the sandbox is left.
-/// Throws if the sandbox cannot be set up, and then nothing has run. Signals stay blocked afterwards.
-int launch(Namespaces& namespaces, const Job& job, Report& report);
+/// Runs the job, on the `supervisor` engine if `namespaces` is null. Returns the command's wait status, once no process
+/// of the sandbox is left. Throws if the sandbox cannot be set up, and then nothing has run. Signals stay blocked
+/// afterwards.
+int launch(Namespaces* namespaces, const Job& job, Report& report);
 
 }  // namespace policyc

@@ -70,7 +70,7 @@ bool take_signal_from_outside(int number) {
   const sigset_t set = signal_set_of(number);
   const timespec now{};
   siginfo_t about{};
-  return sigtimedwait(&set, &about, &now) == number && about.si_pid == 0;
+  return sigtimedwait(&set, &about, &now) == number && (about.si_pid == 0 || getpid() != 1);
 }
 
 void Terminal::stop_like_command(int number, bool asked_from_outside) const {

@@ -35,6 +35,7 @@ Capabilities supervisor_capabilities(bool is_root) {
 }
 
 bool keep_only(Capabilities kept) {
+  kept &= held_capabilities();
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
   const auto low = static_cast<uint32_t>(kept);
   const auto high = static_cast<uint32_t>(kept >> 32);
@@ -45,6 +46,7 @@ bool keep_only(Capabilities kept) {
 void bound_capabilities(Capabilities kept) {
   for (int number = 0; number < 64; ++number) {
     if ((kept & capability_bit(number)) != 0 || prctl(PR_CAPBSET_DROP, number, 0, 0, 0) == 0) continue;
+    if (errno == EPERM) return;   // Outside a user namespace. An exec gains nothing all the same, with no_new_privs.
     if (errno == EINVAL) return;  // Past the last one that this kernel has.
     fail_to("drop capabilities");
   }

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "compiler/policy/limits.h"
 #include "runtime/sandbox/limits.h"
+#include "runtime/sandbox/process_tree.h"
 
 namespace policyc {
 namespace {
@@ -39,7 +40,6 @@ uint64_t threads_of_commands() {
 LimitsWatch::LimitsWatch(const LimitSettings& settings, std::optional<uint64_t> thread_ceiling)
     : settings_(settings), thread_ceiling_(thread_ceiling) {
   if (!settings.timeout) return;
-  if (getpid() != 1) throw Error("limits.timeout cannot be held without a PID namespace");
   deadline_ = Clock::now() + std::chrono::milliseconds(parse_timeout(settings.timeout->text).value());
 }
 
@@ -47,11 +47,11 @@ int LimitsWatch::tick() {
   count_threads();
   if (deadline_ && Clock::now() >= *deadline_) {
     if (std::exchange(timed_out_, true)) {
-      kill(-1, SIGKILL);
+      signal_commands(SIGKILL);
       deadline_.reset();
     } else {
-      kill(-1, SIGTERM);
-      kill(-1, SIGCONT);  // What is stopped could not act on it.
+      signal_commands(SIGTERM);
+      signal_commands(SIGCONT);  // What is stopped could not act on it.
       deadline_ = Clock::now() + kTimeoutGrace;
     }
   }

@@ -16,7 +16,7 @@ class LimitsWatch {
  public:
   static constexpr int kTimedOutStatus = 124;
 
-  /// Starts the clock. With a timeout, throws unless this is process 1, which can signal the sandbox and nothing else.
+  /// Starts the clock.
   LimitsWatch(const LimitSettings& settings, std::optional<uint64_t> thread_ceiling);
 
   /// Does what is due. Returns the milliseconds until it must be called again, or -1 for never.

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -103,7 +104,8 @@ Namespaces::Namespaces()
   sigprocmask(SIG_BLOCK, &all, &before);
   if (stack_ != MAP_FAILED) {
     helper_ = clone(run_helper, static_cast<char*>(stack_) + kHelperStackBytes,
-                    CLONE_NEWUSER | CLONE_VM | CLONE_FILES | SIGCHLD, this);
+                    CLONE_NEWUSER | CLONE_VM | CLONE_FILES | CLONE_CHILD_CLEARTID | SIGCHLD, this, nullptr, nullptr,
+                    &probing_);
   }
   const int error = helper_ < 0 ? errno : 0;
   sigprocmask(SIG_SETMASK, &before, nullptr);
@@ -130,6 +132,19 @@ void Namespaces::end_helper() {
   waitpid(std::exchange(helper_, -1), nullptr, 0);
 }
 
+void Namespaces::end_probe() {
+  probing_ = 0;
+  raw_syscall(SYS_futex, reinterpret_cast<long>(&probing_), FUTEX_WAKE, 1);
+}
+
+bool Namespaces::are_usable() {
+  while (helper_ > 0 && probing_ != 0) raw_syscall(SYS_futex, reinterpret_cast<long>(&probing_), FUTEX_WAIT, 1);
+  // A container covers parts of /proc, and the kernel then refuses to mount another.
+  struct statx settings {};
+  statx(AT_FDCWD, "/proc/sys", 0, 0, &settings);
+  return helper_ > 0 && can_mount_ && (settings.stx_attributes & STATX_ATTR_MOUNT_ROOT) == 0;
+}
+
 void Namespaces::advance_to(int stage) {
   stage_ = stage;
   raw_syscall(SYS_futex, reinterpret_cast<long>(&stage_), FUTEX_WAKE_PRIVATE, 1);
@@ -145,6 +160,8 @@ Namespaces::Outcome Namespaces::prepare() {
   if (result < 0) return {"create the mount, network and IPC namespaces", result};
   result = raw_syscall(SYS_mount, 0, reinterpret_cast<long>("/"), 0, MS_REC | MS_SLAVE);
   if (result < 0) return {"detach the mounts from the host's", result};
+  can_mount_ = true;
+  end_probe();
   wait_for(kIdsMapped);
   if (!open_sandbox_network(network_)) return {"set up the sandbox's loopback", -errno};
   if (ids_.keeps_root_powers() && !(inner_ = make_inner_namespace(ids_)))
@@ -157,6 +174,7 @@ int Namespaces::run_helper(void* self) {
   raw_syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
   if (raw_syscall(SYS_getppid) != shared.parent_) return 0;
   Outcome outcome = shared.prepare();
+  shared.end_probe();
   const bool is_ready = outcome.step == nullptr;
   shared.wait_for(kMayFork);
   if (is_ready) outcome = {"create a PID namespace", raw_syscall(SYS_clone, CLONE_PARENT | CLONE_NEWPID | SIGCHLD)};

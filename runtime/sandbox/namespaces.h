@@ -34,6 +34,8 @@ class Namespaces {
   Namespaces(const Namespaces&) = delete;
   Namespaces& operator=(const Namespaces&) = delete;
 
+  /// Whether the kernel has made them and lets them mount. Ubuntu allows the first and refuses the second.
+  bool are_usable();
   const IdMaps& ids() const { return ids_; }
 
   /// Forks this process, which must have one thread, once. The child is process 1 of a new PID namespace inside the
@@ -58,6 +60,7 @@ class Namespaces {
   Outcome prepare();
   void advance_to(int stage);
   void wait_for(int stage);
+  void end_probe();
   void end_helper();
 
   // The helper shares this memory, and the table of descriptors.
@@ -66,6 +69,8 @@ class Namespaces {
   pid_t parent_;
   pid_t helper_ = -1;
   std::atomic<int> stage_ = 0;
+  std::atomic<int> probing_ = 1;  ///< The kernel clears it if the helper dies.
+  std::atomic<bool> can_mount_ = false;
   const std::function<void()>* body_ = nullptr;
   SandboxNetwork network_;
   UniqueFd inner_;

@@ -6,20 +6,13 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
+#include "base/error.h"
 #include "runtime/sandbox/raw_syscall.h"
 
 namespace policyc {
 namespace {
 
 constexpr uint16_t kDnsPort = 53;
-
-/// Serves IPv4 and IPv6 alike, where the kernel has both.
-UniqueFd listen_for_proxy_clients() {
-  const long both = raw_syscall(SYS_socket, AF_INET6, SOCK_STREAM | SOCK_CLOEXEC);
-  UniqueFd listener(both >= 0 ? both : socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  if (!listener || listen(listener.get(), SOMAXCONN) < 0) return {};  // This also picks a port.
-  return listener;
-}
 
 bool bring_up_loopback(const UniqueFd& socket) {
   ifreq loopback{{"lo"}, {}};
@@ -39,13 +32,44 @@ bool open_sandbox_network(SandboxNetwork& network) {
   if (!bring_up_loopback(dns) || bind(dns.get(), reinterpret_cast<const sockaddr*>(&stub), sizeof stub) < 0)
     return false;
 
-  stream = listen_for_proxy_clients();
-  sockaddr_in6 bound{};  // The port is at the same place in an IPv4 address.
-  socklen_t size = sizeof bound;
-  if (!stream || getsockname(stream.get(), reinterpret_cast<sockaddr*>(&bound), &size) < 0) return false;
-  network.proxy_port = ntohs(bound.sin6_port);
+  stream = listen_on_loopback();
+  if (!stream) return false;
+  network.proxy_port = port_of(stream.get());
   network.cookie = network_cookie(dns.get());
   return network.cookie != 0;
+}
+
+SandboxNetwork open_host_network() {
+  SandboxNetwork network{{listen_on_loopback(), UniqueFd(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0))}};
+  const auto& [stream, dns] = network.sockets;
+  const sockaddr_in stub{AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+  if (!stream || bind(dns.get(), reinterpret_cast<const sockaddr*>(&stub), sizeof stub) < 0)
+    fail_to("open the proxy's sockets");
+  network.proxy_port = port_of(stream.get());
+  network.dns_port = port_of(dns.get());
+  network.cookie = network_cookie(dns.get());
+  return network;
+}
+
+bool tie_to_loopback(int socket) {
+  const int loopback = 1;  // Its index in every network namespace.
+  return setsockopt(socket, SOL_SOCKET, SO_BINDTOIFINDEX, &loopback, sizeof loopback) == 0;
+}
+
+UniqueFd listen_on_loopback() {
+  const long both = raw_syscall(SYS_socket, AF_INET6, SOCK_STREAM | SOCK_CLOEXEC);
+  UniqueFd listener(both >= 0 ? both : socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const int only_v6 = 0;
+  if (both >= 0) setsockopt(listener.get(), IPPROTO_IPV6, IPV6_V6ONLY, &only_v6, sizeof only_v6);
+  if (!listener || !tie_to_loopback(listener.get()) || listen(listener.get(), SOMAXCONN) < 0) return {};
+  return listener;
+}
+
+uint16_t port_of(int socket) {
+  sockaddr_in6 bound{};  // The port is at the same place in an IPv4 address.
+  socklen_t size = sizeof bound;
+  return socket >= 0 && getsockname(socket, reinterpret_cast<sockaddr*>(&bound), &size) == 0 ? ntohs(bound.sin6_port)
+                                                                                             : 0;
 }
 
 uint64_t network_cookie(int socket) {

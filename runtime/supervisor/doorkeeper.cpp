@@ -28,15 +28,15 @@ UniqueFd connect_to_own_server(const Address& address, uint16_t port) {
   return connection;
 }
 
-DoorAnswer answer_visitor(const DoorRequest& request, uint16_t proxy_port) {
-  if (request.port == proxy_port) return {};  // It would lend the visitor this run's policy.
+DoorAnswer answer_visitor(const DoorRequest& request, const Doorkeeper::PortCheck& is_open) {
+  if (!is_open(request.port)) return {};
   if (request.kind == DoorRequest::Kind::kIsListening) return {has_loopback_listener(request.port)};
   if (request.kind != DoorRequest::Kind::kConnect || !request.address.is_loopback()) return {};
   UniqueFd connection = connect_to_own_server(request.address, request.port);
   return {static_cast<bool>(connection), std::move(connection)};
 }
 
-void keep_door(const UniqueFd& door, uint16_t proxy_port) {
+void keep_door(const UniqueFd& door, const Doorkeeper::PortCheck& is_open) {
   sigset_t all;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, nullptr);
@@ -51,7 +51,7 @@ void keep_door(const UniqueFd& door, uint16_t proxy_port) {
     setsockopt(visitor.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
     DoorRequest request;
     if (recv(visitor.get(), &request, sizeof request, MSG_TRUNC) != sizeof request) continue;
-    send_door_answer(visitor.get(), answer_visitor(request, proxy_port));
+    send_door_answer(visitor.get(), answer_visitor(request, is_open));
   }
 }
 
@@ -67,7 +67,7 @@ void Doorkeeper::open() {
   launcher_.open_door(UniqueFd(fcntl(door.get(), F_DUPFD_CLOEXEC, 0)));
   if (!door) return;
   try {
-    std::thread(keep_door, std::move(door), proxy_port_).detach();
+    std::thread(keep_door, std::move(door), is_open_).detach();
   } catch (const std::system_error&) {
     return;  // At the limit on processes. The door is closed again, and the server works within this run.
   }

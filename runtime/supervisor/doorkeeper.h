@@ -18,7 +18,11 @@ struct ServerRequests {
 
 class Doorkeeper {
  public:
-  Doorkeeper(uint16_t proxy_port, ServerRequests launcher) : proxy_port_(proxy_port), launcher_(std::move(launcher)) {}
+  /// Says which loopback ports visitors may reach. The proxy's is not one: it would lend them this run's policy.
+  using PortCheck = std::function<bool(uint16_t)>;
+
+  Doorkeeper(PortCheck is_open, ServerRequests launcher)
+      : is_open_(std::move(is_open)), launcher_(std::move(launcher)) {}
 
   /// Safe from any thread.
   void note_server(uint16_t port, bool is_published);
@@ -26,7 +30,7 @@ class Doorkeeper {
  private:
   void open();
 
-  uint16_t proxy_port_;
+  PortCheck is_open_;
   ServerRequests launcher_;
   std::once_flag opened_;
 };

@@ -1,5 +1,7 @@
 #include "runtime/supervisor/guard.h"
 
+#include <fcntl.h>
+
 #include "base/paths.h"
 #include "base/text.h"
 #include "runtime/git/linked_repositories.h"
@@ -8,13 +10,6 @@ namespace policyc {
 namespace {
 
 constexpr std::string_view kDeletedSuffix = " (deleted)";
-
-/// The devices, and any terminal or /dev/shm file that the command was handed, are the host's under the same names.
-bool belongs_to_sandbox_dev(const struct stat& file) {
-  struct stat own {};
-  return (stat("/dev/shm", &own) == 0 && own.st_dev == file.st_dev) ||
-         (stat("/dev/pts", &own) == 0 && own.st_dev == file.st_dev);
-}
 
 }  // namespace
 
@@ -71,10 +66,39 @@ void Guard::note_granted_file(int fd) {
   if (fstat(fd, &status) == 0) granted_files_.insert(id_of(status));
 }
 
-bool Guard::is_granted(std::string_view folder) const {
+void Guard::note_readable(const std::string& path, int fd) {
+  struct stat status {};
+  if (fstat(fd, &status) == 0) readable_[path] = id_of(status);
+}
+
+void Guard::note_own_terminal(int fd) {
+  struct stat status {};
+  const std::lock_guard lock(terminals_lock_);
+  if (fstat(fd, &status) == 0) terminals_[id_of(status)] = UniqueFd(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+}
+
+bool Guard::is_own_terminal(const struct stat& device) const {
+  const std::lock_guard lock(terminals_lock_);
+  const auto held = terminals_.find(id_of(device));
+  struct stat now {};
+  return held != terminals_.end() && fstat(held->second.get(), &now) == 0 && now.st_nlink > 0;
+}
+
+/// The devices, and any terminal or /dev/shm file that the command was handed, are the host's under the same names.
+bool Guard::is_own_in_dev(const PinnedFile& file) const {
+  if (shares_host())
+    return is_own_terminal(file.status) || is_within(file.path, "/dev/shm");  // The ledger judges those.
+  struct stat own {};
+  return (stat("/dev/shm", &own) == 0 && own.st_dev == file.status.st_dev) ||
+         (stat("/dev/pts", &own) == 0 && own.st_dev == file.status.st_dev);
+}
+
+bool Guard::is_granted(std::string_view folder) const { return has_grant(granted_folders_, folder); }
+
+bool Guard::has_grant(const Grants& grants, std::string_view folder) {
   for (; folder.size() > 1; folder = parent_of(folder)) {
-    const auto granted = granted_folders_.find(folder);
-    if (granted == granted_folders_.end()) continue;
+    const auto granted = grants.find(folder);
+    if (granted == grants.end()) continue;
     // A grant stays with the inode, so a folder that was removed and made again has none.
     struct stat now {};
     if (lstat(granted->first.c_str(), &now) == 0 && id_of(now) == granted->second) return true;
@@ -97,7 +121,7 @@ Verdict Guard::judge(const PinnedFile& file) const {
     verdict = write(std::string_view(path).substr(0, path.size() - kDeletedSuffix.size()));
   }
   if (verdict.allowed() && is_within(path, "/dev") && !is_within(path, policy_.places.workspace) &&
-      !belongs_to_sandbox_dev(file.status)) {
+      !is_own_in_dev(file)) {
     return {Decision::kDeny, "it belongs to the host's /dev", std::string(kBuiltIn)};
   }
   return verdict;

@@ -42,6 +42,13 @@ class Guard {
   bool is_granted(std::string_view folder) const;
   bool is_granted(const struct stat& file) const { return granted_files_.contains(id_of(file)); }
 
+  bool shares_host() const { return plan_.host.lacks_namespaces; }
+  /// These are for such a sandbox.
+  void note_readable(const std::string& path, int fd);
+  bool is_granted_reading(std::string_view path) const { return has_grant(readable_, path); }
+  void note_own_terminal(int fd);
+  bool is_own_terminal(const struct stat& device) const;
+
   /// Whether making `path` has to be recorded, and so cannot be left to the kernel.
   bool must_record(const std::string& path) const;
   /// Runs `make`, which must fail if something has come to be at `entry` since it was pinned, and records it if need
@@ -68,6 +75,10 @@ class Guard {
   void adopt_umask(const Call& call) const;
 
  private:
+  using Grants = std::map<std::string, FileId, std::less<>>;
+  static bool has_grant(const Grants& grants, std::string_view folder);
+  bool is_own_in_dev(const PinnedFile& file) const;
+
   const Policy& policy_;
   const Plan& plan_;
   DenialSink report_;
@@ -78,7 +89,10 @@ class Guard {
   std::optional<NestedSettings> nested_;  ///< Set by the first call.
   std::mutex made_lock_;
   std::set<std::string> made_settings_;
-  std::map<std::string, FileId, std::less<>> granted_folders_;
+  Grants granted_folders_;
+  Grants readable_;
+  mutable std::mutex terminals_lock_;
+  std::map<FileId, UniqueFd> terminals_;  ///< Held, so that it shows when a number has passed to another terminal.
   std::set<FileId> granted_files_;
   bool is_root_ = geteuid() == 0;
   mode_t first_umask_;

@@ -17,6 +17,8 @@ Result<PinnedFile> pin_subject(const Guard& guard, const Call& call, const Subje
   if ((subject.flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)) != 0) return Errno{EINVAL};
   if (!subject.path) {
     Result<UniqueFd> file = call.borrow(subject.fd);
+    if (file.error() == EPERM || file.error() == ENOSYS)
+      return pin_file(call, {subject.fd, ""}, true);  // As in a container.
     if (!file) return Errno{file.error()};
     if ((fcntl(file->get(), F_GETFL) & O_PATH) != 0) return Errno{EBADF};
     return pin_file(std::move(*file));
@@ -84,8 +86,7 @@ Reply handle_chmod(Guard& guard, const Call& call, const Subject& subject, mode_
           if (!verdict.allowed()) return guard.deny_write(file.path, verdict);
         }
         if (guard.grants_root(mode) && !S_ISDIR(file.status.st_mode)) return guard.deny_set_id(file.path);
-        return Reply::outcome(subject.path ? chmod(path_through(file.handle).c_str(), mode)
-                                           : fchmod(file.handle.get(), mode));
+        return Reply::outcome(chmod(path_through(file.handle).c_str(), mode));
       },
       mode);
 }

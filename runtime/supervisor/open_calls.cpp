@@ -12,6 +12,8 @@
 #include "base/files.h"
 #include "base/paths.h"
 #include "base/text.h"
+#include "runtime/sandbox/process_tree.h"
+#include "runtime/supervisor/host_calls.h"
 
 namespace policyc {
 namespace {
@@ -26,7 +28,7 @@ bool is_writable_process_file(std::string_view path) {
   const std::vector<std::string_view> parts = split(path, '/');
   if (parts.size() != 3 && (parts.size() != 5 || parts[2] != "task")) return false;
   if (parts[1].find_first_not_of("0123456789") != std::string_view::npos) return false;
-  return !is_supervisor_thread(parts[1]) && std::ranges::count(kNames, parts.back()) > 0;
+  return std::ranges::count(kNames, parts.back()) > 0 && is_command_thread(std::stoi(std::string(parts[1])));
 }
 
 class OpenCall {
@@ -38,7 +40,7 @@ class OpenCall {
     if ((has(O_CREAT) || has(O_TMPFILE)) && guard_.grants_root(mode_))
       return guard_.deny_set_id(describe_path(call_, path_));
     if (has(O_TMPFILE)) return open_unnamed();
-    if (!has(O_CREAT) && !changes_existing()) return trace_read();
+    if (!has(O_CREAT) && !changes_existing()) return guard_.shares_host() ? read_existing() : trace_read();
     Result<PinnedEntry> entry = pin_entry(call_, path_);
     const bool follows = !has(O_NOFOLLOW) && !has(O_CREAT | O_EXCL);
     if (entry && entry->status && S_ISLNK(entry->status->st_mode) && follows) {
@@ -76,6 +78,17 @@ class OpenCall {
     return leave_to_kernel(error);
   }
 
+  Reply read_existing() const {
+    return guard_.shares_host() ? open_for_reading(guard_, call_, path_, flags_) : Reply::leave_to_landlock();
+  }
+
+  /// The kernel opens a device, as /dev/tty means the terminal of whoever does.
+  Reply open_device() const {
+    const Result<PinnedFile> file = guard_.shares_host() ? pin_file(call_, path_, true) : Errno{ENODEV};
+    std::optional<Reply> terminal = file ? open_pseudo_terminal(guard_, *file, flags_) : std::nullopt;
+    return terminal ? std::move(*terminal) : leave_to_kernel(EACCES);
+  }
+
   Reply trace_read() const {
     const std::string target = describe_path(call_, path_);
     const Verdict verdict = guard_.files().read(target);
@@ -92,7 +105,7 @@ class OpenCall {
       if (has(O_CREAT | O_EXCL)) return Reply::failure(EEXIST);
       if (S_ISDIR(entry.status->st_mode) || has(O_DIRECTORY)) return leave_to_kernel(EISDIR);
       if (S_ISLNK(entry.status->st_mode)) return Reply::failure(ELOOP);
-      if (!changes_existing()) return Reply::leave_to_landlock();
+      if (!changes_existing()) return read_existing();
     }
     if (!may_be_process_file(entry.path)) {
       const Verdict verdict = guard_.files().write(entry.path);
@@ -102,7 +115,8 @@ class OpenCall {
       }
       if (!entry.status && guard_.must_record(entry.path)) return create_recorded(entry);
       const bool is_device = entry.status && S_ISCHR(entry.status->st_mode);
-      if (is_device) return leave_to_kernel(EACCES);  // /dev/tty means the terminal of whoever opens it.
+      if (is_device) return open_device();
+      if (!entry.status && is_within(entry.path, "/dev/pts")) return leave_to_kernel(EACCES);
       if (landlock_covers_it() && guard_.is_granted(parent_of(entry.path))) return Reply::leave_to_landlock();
     }
     if (!entry.status) guard_.adopt_umask(call_);
@@ -136,7 +150,8 @@ class OpenCall {
     if (!verdict.allowed()) return guard_.deny_write(file.path, verdict);
     // A file with no name passes the judge wherever it was. If that was not a writable place, it is Landlock's to
     // refuse.
-    if (type == S_IFCHR || !guard_.files().write(file.path).allowed()) return leave_to_kernel(EACCES);
+    if (type == S_IFCHR) return open_device();
+    if (!guard_.files().write(file.path).allowed()) return leave_to_kernel(EACCES);
     if (landlock_covers_it() && guard_.is_granted(parent_of(file.path))) return Reply::leave_to_landlock();
     const int flags = (flags_ & ~O_CREAT) | O_NOCTTY | O_CLOEXEC;
     return perform(type == S_IFIFO, [&] { return open(path_through(file.handle).c_str(), flags); });

@@ -4,7 +4,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "base/text.h"
+#include "runtime/sandbox/process_tree.h"
+#include "runtime/supervisor/host_calls.h"
 
 namespace policyc {
 namespace {
@@ -28,15 +29,16 @@ Reply change_signalling(Guard& guard, const Call& call, const std::string& name,
 Reply handle_prlimit(Guard& guard, const Call& call) {
   if (call.arg(2) == 0) return Reply::leave_to_landlock();
   const pid_t pid = call.int_arg(0);
-  // A number that is free now could be the supervisor's next thread by the time the kernel looks.
+  if (is_command_thread(pid)) return Reply::leave_to_landlock();
   if (getpgid(pid) < 0) return Reply::failure(errno);
-  if (!is_supervisor_thread(cat(pid))) return Reply::leave_to_landlock();
+  if (guard.shares_host()) return handle_process_call(guard, call, 0);
   return refuse_process_call(guard, "prlimit64(supervisor)", "the supervisor's limits cannot be changed");
 }
 
 Reply handle_async_fcntl(Guard& guard, const Call& call) {
   const int command = call.int_arg(1);
   const int value = call.int_arg(2);
+  if (command == F_SETOWN) return handle_process_call(guard, call, 2);
   if (command != F_SETFL && command != F_SETSIG) return Reply::failure(EINVAL);
   return change_signalling(guard, call, command == F_SETFL ? "fcntl(O_ASYNC)" : "fcntl(F_SETSIG)", value != 0,
                            [&](int fd) { return fcntl(fd, command, value); });

@@ -31,20 +31,6 @@ void disconnect(int socket) {
   socket_option(socket, SO_ERROR);  // Clears the reset that this leaves behind.
 }
 
-std::string proxy_address_for(int socket, const Destination& destination, uint16_t port) {
-  if (socket_option(socket, SO_DOMAIN) == AF_INET)
-    return raw_bytes(sockaddr_in{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}});
-  int only_v6 = 0;
-  socklen_t size = sizeof only_v6;
-  getsockopt(socket, IPPROTO_IPV6, IPV6_V6ONLY, &only_v6, &size);
-  sockaddr_in6 address{.sin6_family = AF_INET6, .sin6_port = htons(port)};
-  // A refused connection to loopback is made once more. On Linux 6.1, that hangs on an IPv6 address if the socket has
-  // had an IPv4 peer in between.
-  const bool stays_v6 = only_v6 != 0 || (destination.is_loopback() && destination.address.size() == sizeof(in6_addr));
-  inet_pton(AF_INET6, stays_v6 ? "::1" : "::ffff:127.0.0.1", &address.sin6_addr);
-  return raw_bytes(address);
-}
-
 /// The proxy answers within about a second, so a signal can wait that long rather than have the connection made twice.
 bool await_ready(const Call& call, int socket, short events) {
   pollfd watched{socket, events, 0};
@@ -57,7 +43,7 @@ bool await_ready(const Call& call, int socket, short events) {
 }
 
 int ask_proxy(const Call& call, int socket, const Destination& destination, uint16_t proxy_port) {
-  if (connect_for(call, socket, proxy_address_for(socket, destination, proxy_port)) < 0 && errno != EINPROGRESS) return errno;
+  if (connect_for(call, socket, loopback_address_for(socket, destination, proxy_port)) < 0 && errno != EINPROGRESS) return errno;
   const char address_type = destination.address.size() == 4 ? 1 : 4;
   const std::string request = cat(std::string{5, 1, 0, 5, static_cast<char>(kSocksRedirected), 0, address_type},
                                   destination.address, raw_bytes(htons(destination.port)));
@@ -102,6 +88,20 @@ std::optional<Destination> parse_destination(int socket, const std::string& addr
   std::string bytes = is_v4 ? address.substr(offsetof(sockaddr_in, sin_addr), 4) : raw_bytes(given.sin6_addr);
   if (bytes.starts_with(kMappedPrefix)) bytes.erase(0, kMappedPrefix.size());
   return Destination{std::move(bytes), ntohs(given.sin6_port)};
+}
+
+std::string loopback_address_for(int socket, const Destination& destination, uint16_t port) {
+  if (socket_option(socket, SO_DOMAIN) == AF_INET)
+    return raw_bytes(sockaddr_in{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}});
+  int only_v6 = 0;
+  socklen_t size = sizeof only_v6;
+  getsockopt(socket, IPPROTO_IPV6, IPV6_V6ONLY, &only_v6, &size);
+  sockaddr_in6 address{.sin6_family = AF_INET6, .sin6_port = htons(port)};
+  // A refused connection to loopback is made once more. On Linux 6.1, that hangs on an IPv6 address if the socket has
+  // had an IPv4 peer in between.
+  const bool stays_v6 = only_v6 != 0 || (destination.is_loopback() && destination.address.size() == sizeof(in6_addr));
+  inet_pton(AF_INET6, stays_v6 ? "::1" : "::ffff:127.0.0.1", &address.sin6_addr);
+  return raw_bytes(address);
 }
 
 int redirect(const Call& call, int socket, const Destination& destination, uint16_t proxy_port) {

@@ -26,6 +26,9 @@ std::optional<Destination> parse_destination(int socket, const std::string& addr
 /// Returns 0, or the errno for the caller, whose socket is then unconnected again.
 int redirect(const Call& call, int socket, const Destination& destination, uint16_t proxy_port);
 
+/// A port on loopback, in the form that suits `socket` and stands in best for `destination`.
+std::string loopback_address_for(int socket, const Destination& destination, uint16_t port);
+
 /// connect(), waiting as the caller would.
 long connect_for(const Call& call, int socket, const std::string& address);
 

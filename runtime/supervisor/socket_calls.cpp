@@ -20,28 +20,43 @@ Result<std::string> read_socket_address(const Call& call) {
 }  // namespace
 
 Reply SocketCalls::connect(const Call& call) {
-  const Result<UniqueFd> socket = call.borrow(call.int_arg(0));
+  const Result<UniqueFd> socket = host_.find_socket(call, call.int_arg(0));
   if (!socket) return Reply::failure(socket.error());
-  const int family = socket_option(socket->get(), SO_DOMAIN);
+  Reply reply = connect_socket(call, socket->get());
+  if (reply.error == 0 || reply.error == EINPROGRESS) host_.let_go(socket->get());
+  return reply;
+}
+
+Reply SocketCalls::connect_socket(const Call& call, int socket) {
+  const int family = socket_option(socket, SO_DOMAIN);
   if (family < 0) return Reply::failure(errno);
   const Result<std::string> address = read_socket_address(call);
   if (!address) return Reply::failure(address.error());
   if (!call.is_waiting()) return Reply::failure(ESRCH);
 
   if (const auto path = family == AF_UNIX ? unix_socket_path(*address) : std::nullopt) {
-    return unix_.connect(call, socket->get(), *path);
+    return unix_.connect(call, socket, *path);
   }
   // Any other address means something only within a network namespace.
-  if (network_cookie(socket->get()) != network_cookie_) {
+  if (network_cookie(socket) != network_cookie_) {
     return guard_.deny(DenialKind::kSocket, "an inherited socket",
                        {Decision::kDeny, "it belongs to the host's network", std::string(kBuiltIn)});
   }
-  if (family == AF_INET || family == AF_INET6) return connect_ip(call, socket->get(), *address);
-  return Reply::outcome(connect_for(call, socket->get(), *address));
+  if (family == AF_UNIX && guard_.shares_host() && !guard_.plan().host.landlock_scopes_signals()) {
+    return guard_.deny(DenialKind::kSocket, "an abstract socket",
+                       {Decision::kDeny, "this kernel cannot tell whose it is", std::string(kBuiltIn)});
+  }
+  if (family == AF_INET || family == AF_INET6) return connect_ip(call, socket, *address);
+  return Reply::outcome(connect_for(call, socket, *address));
 }
 
 Reply SocketCalls::connect_ip(const Call& call, int socket, const std::string& address) const {
   const std::optional<Destination> destination = parse_destination(socket, address);
+  if (guard_.shares_host() && (!destination || socket_option(socket, SO_TYPE) != SOCK_STREAM)) {
+    // The kernel takes some addresses that are not whole, and on this network they could lead anywhere.
+    const bool disconnects = address.starts_with(std::string(sizeof(sa_family_t), '\0'));
+    return disconnects ? Reply::outcome(connect_for(call, socket, address)) : Reply::failure(EAFNOSUPPORT);
+  }
   if (!destination) return Reply::outcome(connect_for(call, socket, address));
 
   if (socket_option(socket, SO_TYPE) != SOCK_STREAM) {
@@ -51,42 +66,53 @@ Reply SocketCalls::connect_ip(const Call& call, int socket, const std::string& a
     return guard_.deny(DenialKind::kNetwork, destination->str(),
                        {Decision::kDeny, "only TCP can leave the sandbox", std::string(kBuiltIn)}, ENETUNREACH);
   }
-  if (!is_unconnected(socket)) return Reply::outcome(connect_for(call, socket, address));
-  if (!destination->is_loopback()) return Reply::failure(redirect(call, socket, *destination, proxy_port_));
+  if (!is_unconnected(socket)) {
+    // Another thread could disconnect it first, so on the host's network the address given must not be used.
+    return Reply::outcome(
+        connect_for(call, socket, guard_.shares_host() ? loopback_address_for(socket, *destination, proxy_port_) : address));
+  }
+  if (guard_.shares_host() && destination->port == 53 && !destination->is_stand_in()) {
+    return Reply::failure(host_.connect_to_name_server(call, socket));
+  }
+  if (!destination->is_loopback() || !is_own_port(destination->port))
+    return Reply::failure(redirect(call, socket, *destination, proxy_port_));
 
   // The sandbox's own servers come first, then those of the workspace's other runs, then the host's listed ports.
   const int error = connect_for(call, socket, address) < 0 ? errno : 0;
   if (error != ECONNREFUSED && !(error == EINPROGRESS && was_refused_at_once(socket))) return Reply::failure(error);
   const int redirect_error = redirect(call, socket, *destination, proxy_port_);
-  if (redirect_error != ECONNREFUSED) return Reply::failure(redirect_error);
+  if (redirect_error != ECONNREFUSED || guard_.shares_host()) return Reply::failure(redirect_error);
   return Reply::outcome(connect_for(call, socket, address));  // The kernel's own way of saying so.
 }
 
 Reply SocketCalls::bind(const Call& call) {
+  host_.let_go_of_closed();
   const Result<std::string> address = read_socket_address(call);
   const std::optional<std::string> path = address ? unix_socket_path(*address) : std::nullopt;
   if (!path) return Reply::leave_to_landlock();
-  const Result<UniqueFd> socket = call.borrow(call.int_arg(0));
+  const Result<UniqueFd> socket = host_.find_socket(call, call.int_arg(0));
   if (!socket || socket_option(socket->get(), SO_DOMAIN) != AF_UNIX) return Reply::leave_to_landlock();
   return unix_.bind(call, socket->get(), *path);
 }
 
 Reply SocketCalls::listen(const Call& call) {
   // Nothing is guarded here. A Unix socket must be left to the caller, whose credentials its clients are given.
-  const Result<UniqueFd> socket = call.borrow(call.int_arg(0));
+  const Result<UniqueFd> socket = host_.find_socket(call, call.int_arg(0));
   const int family = socket ? socket_option(socket->get(), SO_DOMAIN) : -1;
   if ((family != AF_INET && family != AF_INET6) || network_cookie(socket->get()) != network_cookie_) {
+    if (socket) host_.let_go(socket->get());
     return Reply::leave_to_landlock();
   }
   if (!call.is_waiting()) return Reply::failure(ESRCH);
   if (::listen(socket->get(), call.int_arg(1)) < 0) return Reply::failure(errno);
 
-  sockaddr_in6 bound{};  // The port is at the same place in an IPv4 address.
-  socklen_t size = sizeof bound;
-  getsockname(socket->get(), reinterpret_cast<sockaddr*>(&bound), &size);
-  const uint16_t port = ntohs(bound.sin6_port);
+  const uint16_t port = port_of(socket->get());
+  host_.let_go(socket->get());
+  if (guard_.shares_host()) host_.note_server(socket->get(), port);
   const auto names_it = [port](const Rule& rule) { return parse_port(rule.text) == port; };
-  doorkeeper_.note_server(port, std::ranges::any_of(guard_.policy().settings.network.listen, names_it));
+  // On the host's network, the port is on its loopback already.
+  doorkeeper_.note_server(
+      port, !guard_.shares_host() && std::ranges::any_of(guard_.policy().settings.network.listen, names_it));
   return Reply::outcome(0);
 }
 

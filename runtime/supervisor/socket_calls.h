@@ -4,30 +4,40 @@
 
 #include <cstdint>
 
+#include "runtime/sandbox/network.h"
 #include "runtime/supervisor/doorkeeper.h"
 #include "runtime/supervisor/guard.h"
+#include "runtime/supervisor/host_network.h"
 #include "runtime/supervisor/unix_sockets.h"
 
 namespace policyc {
 
 class SocketCalls {
  public:
-  SocketCalls(Guard& guard, uint16_t proxy_port, uint64_t network_cookie, ServerRequests launcher)
+  SocketCalls(Guard& guard, const SandboxNetwork& network, ServerRequests launcher)
       : guard_(guard),
         unix_(guard),
-        doorkeeper_(proxy_port, std::move(launcher)),
-        proxy_port_(proxy_port),
-        network_cookie_(network_cookie) {}
+        host_(network.dns_port),
+        doorkeeper_([this](uint16_t port) { return port != proxy_port_ && is_own_port(port); }, std::move(launcher)),
+        proxy_port_(network.proxy_port),
+        network_cookie_(network.cookie) {}
 
+  Reply socket(const Call& call) { return host_.make_socket(call); }
   Reply connect(const Call& call);
   Reply bind(const Call& call);
   Reply listen(const Call& call);
 
  private:
+  /// Whether whatever listens on this loopback port is the sandbox's.
+  bool is_own_port(uint16_t port) const {
+    return !guard_.shares_host() || port == proxy_port_ || host_.is_own_server(port);
+  }
+  Reply connect_socket(const Call& call, int socket);
   Reply connect_ip(const Call& call, int socket, const std::string& address) const;
 
   Guard& guard_;
   UnixSockets unix_;
+  HostNetwork host_;
   Doorkeeper doorkeeper_;
   uint16_t proxy_port_;
   uint64_t network_cookie_;

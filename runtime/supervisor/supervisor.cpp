@@ -4,9 +4,8 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
-#include <csignal>
-
 #include "runtime/supervisor/entry_calls.h"
+#include "runtime/supervisor/host_calls.h"
 #include "runtime/supervisor/metadata_calls.h"
 #include "runtime/supervisor/open_calls.h"
 #include "runtime/supervisor/process_calls.h"
@@ -15,20 +14,6 @@ namespace policyc {
 namespace {
 
 constexpr int kSysFchmodat2 = 452;
-
-/// `kill(0, ...)` on a kernel whose Landlock cannot confine signals. The command starts in the process group of whoever
-/// ran policyc, which has the number 0 here and members outside.
-Reply signal_own_group(const Call& call) {
-  if (getpgid(call.thread()) > 0) return Reply::leave_to_landlock();  // No call leads back into a group with no number.
-  const Result<std::vector<FolderEntry>> entries = disk().list("/proc");
-  if (!entries) return Reply::failure(entries.error());
-  if (call.int_arg(1) < 0 || call.int_arg(1) >= NSIG) return Reply::failure(EINVAL);
-  for (const FolderEntry& entry : *entries) {
-    const auto pid = static_cast<pid_t>(std::strtol(entry.name.c_str(), nullptr, 10));
-    if (pid > 1 && getpgid(pid) == 0) kill(pid, call.int_arg(1));
-  }
-  return Reply::outcome(0);
-}
 
 /// utimensat and futimesat take a null path to mean the descriptor itself.
 Subject subject_of_times(const Call& call, int flags) {
@@ -83,7 +68,14 @@ Reply Supervisor::handle(const Call& call) {
     case SYS_connect:      return sockets_.connect(call);
     case SYS_bind:         return sockets_.bind(call);
     case SYS_listen:       return sockets_.listen(call);
-    case SYS_kill:         return signal_own_group(call);
+    case SYS_socket:       return sockets_.socket(call);
+    case SYS_prctl:        return Reply::outcome(0);  // The supervisor could not read a process that is not dumpable.
+    case SYS_kill:         return handle_kill(g, call);
+    case SYS_setpriority: case SYS_ioprio_set:
+                           return handle_process_call(g, call, 1);
+    case SYS_tkill: case SYS_tgkill: case SYS_rt_sigqueueinfo: case SYS_rt_tgsigqueueinfo: case SYS_sched_setaffinity:
+    case SYS_sched_setparam: case SYS_sched_setscheduler: case SYS_sched_setattr:
+                           return handle_process_call(g, call, 0);
 #ifdef SYS_open  // arm64 has only the calls above.
     case SYS_open:         return handle_open(g, call, AT_FDCWD, arg(0), num(1), num(2));
     case SYS_creat:        return handle_open(g, call, AT_FDCWD, arg(0), O_CREAT | O_WRONLY | O_TRUNC, num(1));

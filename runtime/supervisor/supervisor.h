@@ -9,8 +9,8 @@ namespace policyc {
 
 class Supervisor {
  public:
-  Supervisor(Guard& guard, uint16_t proxy_port, uint64_t network_cookie, ServerRequests launcher)
-      : guard_(guard), sockets_(guard, proxy_port, network_cookie, std::move(launcher)) {}
+  Supervisor(Guard& guard, const SandboxNetwork& network, ServerRequests launcher)
+      : guard_(guard), sockets_(guard, network, std::move(launcher)) {}
 
   /// Safe to call from several threads.
   Reply handle(const Call& call);

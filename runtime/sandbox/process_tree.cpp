@@ -1,0 +1,75 @@
+#include "runtime/sandbox/process_tree.h"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <ctime>
+#include <map>
+
+#include "base/file_view.h"
+#include "base/files.h"
+#include "base/text.h"
+
+namespace policyc {
+namespace {
+
+/// 0 if there is no such thread.
+pid_t parent_process_of(pid_t thread) {
+  const Result<std::string> line = read_file(cat("/proc/", thread, "/stat"), 4096);
+  const size_t name_end =
+      line ? line->rfind(") ") : std::string::npos;  // The name may hold anything; the state follows.
+  return name_end == std::string::npos ? 0 : static_cast<pid_t>(std::strtol(line->c_str() + name_end + 3, nullptr, 10));
+}
+
+}  // namespace
+
+void adopt_orphans() { must(prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt the command's orphans"); }
+
+bool is_command_thread(pid_t thread) {
+  constexpr int kMaxGenerations = 4096;
+  for (int i = 0; i < kMaxGenerations && thread > 0; ++i) {
+    thread = parent_process_of(thread);
+    if (thread == getpid()) return true;
+  }
+  return false;
+}
+
+std::vector<pid_t> command_processes() {
+  std::multimap<pid_t, pid_t> children;
+  if (const Result<std::vector<FolderEntry>> entries = disk().list("/proc")) {
+    for (const FolderEntry& entry : *entries) {
+      const auto pid = static_cast<pid_t>(std::strtol(entry.name.c_str(), nullptr, 10));
+      if (pid > 0 && pid != getpid()) children.emplace(parent_process_of(pid), pid);
+    }
+  }
+  std::vector<pid_t> found;
+  for (size_t next = 0; next <= found.size(); ++next) {
+    const auto [first, last] = children.equal_range(next == 0 ? getpid() : found[next - 1]);
+    for (auto child = first; child != last; ++child) found.push_back(child->second);
+  }
+  return found;
+}
+
+void signal_commands(int number) {
+  if (getpid() == 1) {
+    kill(-1, number);
+    return;
+  }
+  for (const pid_t pid : command_processes()) kill(pid, number);
+}
+
+void end_all_commands() {
+  const timespec pause{0, 200'000};
+  for (;;) {
+    pid_t child = 0;
+    while ((child = waitpid(-1, nullptr, WNOHANG | __WALL)) > 0) {
+    }
+    if (child < 0) return;
+    signal_commands(SIGKILL);  // Again each time, as one may have forked since it was listed.
+    nanosleep(&pause, nullptr);
+  }
+}
+
+}  // namespace policyc
