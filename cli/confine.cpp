@@ -81,9 +81,14 @@ void run_confined(const RunOptions& options, const std::string& advice, const Af
   if (!options.report_file.empty() && !options.report_file.starts_with("/dev/"))
     policy_options.own_files.push_back(absolute_path(options.report_file));
   Policy policy = load_policy(policy_options);
+  if (options.engine == "auto" && !namespaces->are_usable()) namespaces.reset();
+  if (const auto folders = namespaces ? std::vector<std::string>() : other_device_folders(); !folders.empty()) {
+    std::ranges::transform(folders, std::back_inserter(policy_options.deny_read), escape_wildcards);
+    policy = load_policy(policy_options);
+  }
   if (policy_options.places) policy.places.environment = current_environment();  // The command's, not the session's.
   prepare_private_folder(policy.places);
-  if (options.engine == "auto" && !namespaces->are_usable()) namespaces.reset();
+
   HostFacts host = host_facts();
   host.lacks_namespaces = !namespaces;
   if (host.lacks_namespaces)

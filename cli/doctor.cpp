@@ -7,6 +7,7 @@
 #include "cli/agents.h"
 #include "cli/output.h"
 #include "runtime/engines/host_probe.h"
+#include "runtime/sandbox/namespaces.h"
 
 namespace policyc {
 namespace {
@@ -19,17 +20,23 @@ struct Guarantee {
 
 /// Where this kernel's Landlock stops short, seccomp and the supervisor take over.
 std::vector<Guarantee> guarantees_on(const HostFacts& host) {
+  const auto by = [&host](std::string_view full, std::string_view supervisor) {
+    return host.lacks_namespaces ? supervisor : full;
+  };
   return {
-      {"writes", "only the writable folders change", "Landlock, read-only mounts"},
+      {"writes", "only the writable folders change", by("Landlock, read-only mounts", "Landlock, supervisor")},
       {"protected_paths", "agents' settings and git hooks cannot change",
        host.landlock_covers_truncation() ? "Landlock, supervisor" : "Landlock, supervisor (truncation too)"},
-      {"reads", "hidden paths cannot be read", "mount namespace"},
-      {"network", "only allowed hosts are reachable", "network namespace, proxy"},
+      {"reads", "hidden paths cannot be read", by("mount namespace", "Landlock")},
+      {"network", "only allowed hosts are reachable",
+       by("network namespace, proxy", "supervisor, proxy; UDP is refused")},
       {"unix_sockets", "the machine's Unix sockets are out of reach",
        host.landlock_covers_unix_sockets() ? "Landlock, supervisor" : "supervisor; Unix datagrams are refused"},
       {"signals", "other processes cannot be signalled or traced",
-       host.landlock_scopes_signals() ? "PID namespace, Landlock" : "PID namespace, supervisor"},
-      {"lifetime", "no process outlives the run", "PID namespace"},
+       host.landlock_scopes_signals() ? by("PID namespace, Landlock", "Landlock")
+                                      : by("PID namespace, supervisor", "supervisor")},
+      {"lifetime", "no process outlives the run",
+       by("PID namespace", "supervisor, unless it and policyc are killed at once")},
       {"syscalls", "only listed system calls are available", "seccomp"},
   };
 }
@@ -41,14 +48,17 @@ struct Diagnosis {
   std::vector<std::pair<std::string_view, HookStatus>> agents;
 
   bool can_run() const {
-    return std::ranges::all_of(checks, [](const HostCheck& check) { return check.problem.empty(); });
+    return std::ranges::all_of(checks,
+                               [](const HostCheck& check) { return check.problem.empty() || check.is_optional; });
   }
+  std::string_view engine() const { return host.lacks_namespaces ? "supervisor" : "full"; }
 };
 
 Diagnosis diagnose_host() {
   utsname system{};
   must(uname(&system), "ask for the kernel's version");
   Diagnosis diagnosis{cat(system.sysname, ' ', system.release, ' ', system.machine), host_facts(), check_host()};
+  diagnosis.host.lacks_namespaces = !Namespaces().are_usable();
   for (const Harness* harness : harnesses()) {
     try {
       diagnosis.agents.emplace_back(harness->name, harness->diagnose(install_context()));
@@ -103,16 +113,17 @@ std::string diagnosis_as_json(const Diagnosis& diagnosis) {
                              runs ? cat(R"(true, "by": )", in_quotes(guarantee.held_by)) : "false", '}'));
   }
   return cat(R"({"version": 1, "kernel": )", in_quotes(diagnosis.kernel), R"(, "landlock_abi": )",
-             diagnosis.host.landlock_abi, R"(, "engine": )", runs ? R"("full")" : "null", R"(, "checks": [)",
-             join(checks, ", "), R"(], "guarantees": [)", join(guarantees, ", "), R"(], "agents": [)",
-             agents_as_json(diagnosis), "]}\n");
+             diagnosis.host.landlock_abi, R"(, "engine": )", runs ? in_quotes(diagnosis.engine()) : "null",
+             R"(, "checks": [)", join(checks, ", "), R"(], "guarantees": [)", join(guarantees, ", "),
+             R"(], "agents": [)", agents_as_json(diagnosis), "]}\n");
 }
 
 std::string diagnosis_as_text(const Diagnosis& diagnosis) {
   const bool runs = diagnosis.can_run();
   const int abi = diagnosis.host.landlock_abi;
-  std::string text = cat("Kernel:   ", printable(diagnosis.kernel), "\nLandlock: ", abi > 0 ? cat("ABI ", abi) : "none",
-                         "\nEngine:   ", runs ? "full" : "none, so `policyc run` refuses to start", "\n\nFeatures:\n");
+  std::string text =
+      cat("Kernel:   ", printable(diagnosis.kernel), "\nLandlock: ", abi > 0 ? cat("ABI ", abi) : "none",
+          "\nEngine:   ", runs ? diagnosis.engine() : "none, so `policyc run` refuses to start", "\n\nFeatures:\n");
   for (const HostCheck& check : diagnosis.checks) {
     text += check.problem.empty() ? cat("  ok       ", check.feature, '\n')
                                   : cat("  missing  ", check.feature, ": ", check.problem, '\n');

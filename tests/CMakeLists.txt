@@ -24,6 +24,9 @@ endfunction()
 policyc_test_suite(unit policyc_hooks policyc_runtime)
 policyc_test_suite(e2e policyc_hooks policyc_runtime dep::json)
 add_dependencies(e2e_tests policyc)
+# The same tests again, where `auto` has to pick the `supervisor` engine. Catch2 wants the arguments to differ.
+catch_discover_tests(e2e_tests TEST_PREFIX "no-userns: " TEST_LIST no_userns_tests EXTRA_ARGS --abortx 100
+  PROPERTIES LABELS no-userns ENVIRONMENT POLICYC_TEST_WITHOUT=container SKIP_REGULAR_EXPRESSION "SKIPPED HERE:" TIMEOUT 300)
 
 # Small programs that the end-to-end tests run inside the sandbox, one for each source file.
 file(GLOB program_sources CONFIGURE_DEPENDS programs/*.cpp)

@@ -93,12 +93,29 @@ HostFacts host_facts() {
 
 bool inside_a_sandbox() { return prctl(kSandboxProbe, 0, 0, 0, 0) < 0 && errno == kSandboxProbeErrno; }
 
+std::vector<std::string> other_device_folders() {
+  const Result<std::string> mounts = read_file("/proc/self/mounts", size_t{64} << 20);
+  if (!mounts) fail_to("read /proc/self/mounts", mounts.error());
+  std::vector<std::string> folders;
+  for (const std::string_view line : split(*mounts, '\n')) {
+    const std::vector<std::string_view> fields = split(line, ' ');
+    if (fields.size() < 3 || (fields[2] != "devtmpfs" && fields[2] != "devpts") || is_within(fields[1], "/dev"))
+      continue;
+    std::string folder(fields[1]);
+    for (size_t at = 0; (at = folder.find('\\', at)) != std::string::npos; ++at) {  // Such as \040 for a space.
+      folder.replace(at, 4, 1, static_cast<char>(std::stoi(folder.substr(at + 1, 3), nullptr, 8)));
+    }
+    folders.push_back(std::move(folder));
+  }
+  return folders;
+}
+
 std::vector<HostCheck> check_host() {
   return {
       {"Landlock", landlock_problem(), "use Linux 5.19 or newer, with \"landlock\" in the lsm= boot parameter"},
       {"seccomp listener", listener_problem(),
        "use Linux 5.19 or newer, outside any tool that already holds a seccomp listener"},
-      {"user namespaces", namespace_problem(), namespace_fix()},
+      {"user namespaces", namespace_problem(), namespace_fix(), true},
   };
 }
 

@@ -13,10 +13,15 @@ HostFacts host_facts();
 
 bool inside_a_sandbox();
 
+/// Where devices and terminals are mounted besides /dev, as in a chroot. Without mounts of its own, a sandbox hides
+/// these.
+std::vector<std::string> other_device_folders();
+
 struct HostCheck {
   std::string feature;
   std::string problem;  ///< Empty when the feature works.
   std::string fix;
+  bool is_optional = false;  ///< Another engine does without it.
 };
 
 /// Tries each kernel feature that the `full` engine needs, for real, in child processes. It takes milliseconds, so a

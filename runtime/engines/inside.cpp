@@ -203,6 +203,8 @@ SandboxNetwork enter_namespaces(const Job& job, Namespaces& namespaces) {
         {Topic::kNotice, 0, cat("cannot run ", in_quotes(job.argv.front()), ": ", describe_errno(command.exec_error))});
     finish(launcher, W_EXITCODE(command.exec_error == ENOENT ? 127 : 126, 0));
   }
+  // A SIGKILL for the whole process group must leave this process alive, to end those that have left the group.
+  if (inherited.namespaces == nullptr) setpgid(0, 0);
   release_inherited_files(inherited.files);
   raise_descriptor_limit();
 

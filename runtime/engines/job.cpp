@@ -70,7 +70,10 @@ Environment command_environment(const Job& job, uint16_t proxy_port) {
     add_git_settings(environment, {{"core.checkStat", "minimal"}, {"core.trustCtime", "false"}});
 
   // There is no UDP without a network namespace, so the C library is told to look names up over TCP.
-  if (job.plan.host.lacks_namespaces) environment["RES_OPTIONS"] = "use-vc";
+  if (job.plan.host.lacks_namespaces) {
+    environment["RES_OPTIONS"] = "use-vc";
+    environment["LOCALDOMAIN"] = "";  // The host's search list would have each denied name reported twice.
+  }
 
   const auto set_in_both_cases = [&](const std::string& name, const std::string& value) {
     environment[name] = environment[ascii_lower(name)] = value;

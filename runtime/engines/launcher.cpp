@@ -104,9 +104,11 @@ class Launcher {
       if (poll(watched.data(), watched.size(), report_.show_if_due()) < 0 && errno != EINTR)
         fail_to("wait for the command");
       if (on_signal.revents != 0) {
-        const int number = next_signal(signals);
+        bool from_terminal = false;  // Then the command has had it too.
+        const int number = next_signal(signals, &from_terminal);
         asked_to_stop_ = asked_to_stop_ || number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
-        if (number != 0 && number != SIGCHLD) channel.send({Topic::kSignal, number});
+        if (number != 0 && number != SIGCHLD && !(from_terminal && namespaces_ == nullptr))
+          channel.send({Topic::kSignal, number});
       }
       if (on_connection.revents != 0 || on_query.revents != 0) proxy();
       if (on_message.revents != 0) {

@@ -57,9 +57,11 @@ UniqueFd watch_all_signals() { return watch_signals(every_signal()); }
 
 UniqueFd watch_children() { return watch_signals(signal_set_of(SIGCHLD)); }
 
-int next_signal(const UniqueFd& watch) {
+int next_signal(const UniqueFd& watch, bool* from_terminal) {
   signalfd_siginfo about{};
   while (read(watch.get(), &about, sizeof about) == sizeof about) {
+    if (from_terminal != nullptr)
+      *from_terminal = about.ssi_code == SI_KERNEL && about.ssi_signo != SIGHUP && about.ssi_signo != SIGALRM;
     // Our own broken pipe or full file is no concern of the command's.
     if (static_cast<pid_t>(about.ssi_pid) != getpid()) return static_cast<int>(about.ssi_signo);
   }
@@ -70,7 +72,7 @@ bool take_signal_from_outside(int number) {
   const sigset_t set = signal_set_of(number);
   const timespec now{};
   siginfo_t about{};
-  return sigtimedwait(&set, &about, &now) == number && (about.si_pid == 0 || getpid() != 1);
+  return sigtimedwait(&set, &about, &now) == number && about.si_pid == 0;
 }
 
 void Terminal::stop_like_command(int number, bool asked_from_outside) const {

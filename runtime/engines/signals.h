@@ -14,7 +14,7 @@ UniqueFd watch_all_signals();
 UniqueFd watch_children();
 
 /// The next signal from such a descriptor; 0 if there is none.
-int next_signal(const UniqueFd& watch);
+int next_signal(const UniqueFd& watch, bool* from_terminal = nullptr);
 /// Takes `number` if it is pending, and says whether a terminal or a process outside the sandbox sent it.
 bool take_signal_from_outside(int number);
 

@@ -174,7 +174,11 @@ Reply handle_link(Guard& guard, const Call& call, PathArgument from, PathArgumen
   if (mount_of(source->handle) != mount_of(entry->parent) && files.read(source->path).allowed()) {
     return Reply::failure(EXDEV);
   }
-  if (const Verdict away = guard.judge(*source); !away.allowed()) return guard.deny_write(source->path, away);
+  if (const Verdict away = guard.judge(*source); !away.allowed()) {
+    const bool is_elsewhere = !is_within(source->path, guard.policy().places.workspace) &&
+                              !is_within(source->path, "/tmp") && files.read(source->path).allowed();
+    return is_elsewhere && guard.shares_host() ? Reply::failure(EXDEV) : guard.deny_write(source->path, away);
+  }
   if (!call.is_waiting()) return Reply::failure(ESRCH);
   return Reply::outcome(guard.create(*entry, [&] {
     return linkat(AT_FDCWD, path_through(source->handle).c_str(), entry->parent.get(), entry->spelled().c_str(),

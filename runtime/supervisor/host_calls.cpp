@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/ioctl.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "base/paths.h"
@@ -31,6 +32,17 @@ Reply handle_kill(Guard& guard, const Call& call) {
     if (target == -1 ? pid != caller : getpgid(pid) == group) any = kill(pid, number) == 0 || any;
   }
   return Reply::failure(any ? 0 : ESRCH);
+}
+
+Reply handle_setpgid(Guard& guard, const Call& call) {
+  const pid_t group = call.int_arg(1);
+  const auto is_member = [group](pid_t pid) { return getpgid(pid) == group; };
+  if (group < 0 || group == getpgid(getppid()) || is_command_thread(group) ||
+      std::ranges::any_of(command_processes(), is_member)) {
+    return Reply::leave_to_landlock();
+  }
+  return guard.deny(DenialKind::kSyscall, "setpgid",
+                    {Decision::kDeny, "that group is outside the sandbox", std::string(kBuiltIn)}, EPERM);
 }
 
 std::optional<Reply> open_pseudo_terminal(Guard& guard, const PinnedFile& file, int flags) {

@@ -11,6 +11,9 @@ Reply handle_process_call(Guard& guard, const Call& call, int index);
 /// `kill` of a process, a group or everyone, on a kernel whose Landlock cannot confine signals.
 Reply handle_kill(Guard& guard, const Call& call);
 
+/// In another job's process group, a command could have the terminal stop that job.
+Reply handle_setpgid(Guard& guard, const Call& call);
+
 /// Opens /dev/ptmx, or the other end of a terminal that was made so. Nothing if `file` is neither.
 std::optional<Reply> open_pseudo_terminal(Guard& guard, const PinnedFile& file, int flags);
 

@@ -77,10 +77,11 @@ Reply HostNetwork::make_socket(const Call& call) {
   const int type = call.int_arg(1);
   const int error = call.borrow(-1).error();
   const bool can_borrow = error == EBADF;
-  if (family == AF_UNIX && can_borrow) return Reply::leave_to_landlock();  // Every argument is in a register.
+  const bool is_ip = family == AF_INET || family == AF_INET6;
+  if (!is_ip && can_borrow) return Reply::leave_to_landlock();  // Every argument is in a register.
 
   UniqueFd made(socket(family, type | SOCK_CLOEXEC, call.int_arg(2)));
-  if (!made || (family != AF_UNIX && !tie_to_loopback(made.get()))) return Reply::failure(errno);
+  if (!made || (is_ip && !tie_to_loopback(made.get()))) return Reply::failure(errno);
   if (!can_borrow) {
     const std::lock_guard lock(lock_);
     if (kept_.size() == kMaxKeptSockets) kept_.pop_front();

@@ -189,15 +189,18 @@ class OpenCall {
 
 Reply handle_open(Guard& guard, const Call& call, int folder, uint64_t path, int flags, mode_t mode) {
   if ((flags & O_PATH) != 0) return Reply::leave_to_landlock();  // The kernel ignores the other flags.
+  // Landlock checks nothing for this mode, which is enough for the ioctls of any of the host's devices.
+  if (guard.shares_host() && (flags & O_ACCMODE) == O_ACCMODE) return Reply::failure(EINVAL);
   Result<NamedPath> named = read_path(call, folder, path);
   if (!named) return Reply::failure(named.error());
   return OpenCall(guard, call, std::move(*named), flags, mode).run();
 }
 
 Reply handle_openat2(Guard& guard, const Call& call) {
-  // Its arguments are in memory, where they could turn into a truncating read or a set-id mode. Callers fall back to
+  // Its arguments are in memory, where they could turn into ones that Landlock does not cover. Callers fall back to
   // openat.
-  if (!guard.plan().host.landlock_covers_truncation() || guard.grants_root(S_ISUID)) return Reply::failure(ENOSYS);
+  if (!guard.plan().host.landlock_covers_truncation() || guard.grants_root(S_ISUID) || guard.shares_host())
+    return Reply::failure(ENOSYS);
   const Result<open_how> how = call.read<open_how>(call.arg(2));
   Result<NamedPath> named = read_path(call, call.int_arg(0), call.arg(1));
   if (!how || !named || call.arg(3) < sizeof(open_how) || (how->flags & O_PATH) != 0) return Reply::leave_to_landlock();

@@ -31,7 +31,7 @@ Reply handle_prlimit(Guard& guard, const Call& call) {
   const pid_t pid = call.int_arg(0);
   if (is_command_thread(pid)) return Reply::leave_to_landlock();
   if (getpgid(pid) < 0) return Reply::failure(errno);
-  if (guard.shares_host()) return handle_process_call(guard, call, 0);
+  if (!is_supervisor_thread(std::to_string(pid))) return handle_process_call(guard, call, 0);
   return refuse_process_call(guard, "prlimit64(supervisor)", "the supervisor's limits cannot be changed");
 }
 

@@ -42,10 +42,7 @@ Reply SocketCalls::connect_socket(const Call& call, int socket) {
     return guard_.deny(DenialKind::kSocket, "an inherited socket",
                        {Decision::kDeny, "it belongs to the host's network", std::string(kBuiltIn)});
   }
-  if (family == AF_UNIX && guard_.shares_host() && !guard_.plan().host.landlock_scopes_signals()) {
-    return guard_.deny(DenialKind::kSocket, "an abstract socket",
-                       {Decision::kDeny, "this kernel cannot tell whose it is", std::string(kBuiltIn)});
-  }
+  if (family == AF_UNIX && guard_.shares_host()) return refuse_abstract_socket();
   if (family == AF_INET || family == AF_INET6) return connect_ip(call, socket, *address);
   return Reply::outcome(connect_for(call, socket, *address));
 }
@@ -68,8 +65,8 @@ Reply SocketCalls::connect_ip(const Call& call, int socket, const std::string& a
   }
   if (!is_unconnected(socket)) {
     // Another thread could disconnect it first, so on the host's network the address given must not be used.
-    return Reply::outcome(
-        connect_for(call, socket, guard_.shares_host() ? loopback_address_for(socket, *destination, proxy_port_) : address));
+    return Reply::outcome(connect_for(
+        call, socket, guard_.shares_host() ? loopback_address_for(socket, *destination, proxy_port_) : address));
   }
   if (guard_.shares_host() && destination->port == 53 && !destination->is_stand_in()) {
     return Reply::failure(host_.connect_to_name_server(call, socket));
@@ -85,8 +82,29 @@ Reply SocketCalls::connect_ip(const Call& call, int socket, const std::string& a
   return Reply::outcome(connect_for(call, socket, address));  // The kernel's own way of saying so.
 }
 
-Reply SocketCalls::bind(const Call& call) {
+/// Never left to the kernel, where the address could turn into an abstract name that the host's programs trust.
+Reply SocketCalls::bind_on_host(const Call& call) {
   host_.let_go_of_closed();
+  const Result<UniqueFd> socket = host_.find_socket(call, call.int_arg(0));
+  const Result<std::string> address = read_socket_address(call);
+  if (!socket || !address) return Reply::failure(socket ? address.error() : socket.error());
+  if (socket_option(socket->get(), SO_DOMAIN) == AF_UNIX && address->size() > sizeof(sa_family_t)) {
+    const std::optional<std::string> path = unix_socket_path(*address);
+    if (!path) return refuse_abstract_socket();
+    Reply reply = unix_.bind(call, socket->get(), *path);
+    return reply.kind == Reply::Kind::kContinue ? Reply::failure(ENOENT) : std::move(reply);
+  }
+  if (!call.is_waiting()) return Reply::failure(ESRCH);
+  return Reply::outcome(::bind(socket->get(), reinterpret_cast<const sockaddr*>(address->data()), address->size()));
+}
+
+Reply SocketCalls::refuse_abstract_socket() const {
+  return guard_.deny(DenialKind::kSocket, "with an abstract name",
+                     {Decision::kDeny, "without namespaces, such names are the host's", std::string(kBuiltIn)});
+}
+
+Reply SocketCalls::bind(const Call& call) {
+  if (guard_.shares_host()) return bind_on_host(call);
   const Result<std::string> address = read_socket_address(call);
   const std::optional<std::string> path = address ? unix_socket_path(*address) : std::nullopt;
   if (!path) return Reply::leave_to_landlock();

@@ -32,6 +32,8 @@ class SocketCalls {
   bool is_own_port(uint16_t port) const {
     return !guard_.shares_host() || port == proxy_port_ || host_.is_own_server(port);
   }
+  Reply bind_on_host(const Call& call);
+  Reply refuse_abstract_socket() const;
   Reply connect_socket(const Call& call, int socket);
   Reply connect_ip(const Call& call, int socket, const std::string& address) const;
 

@@ -70,6 +70,8 @@ Reply Supervisor::handle(const Call& call) {
     case SYS_listen:       return sockets_.listen(call);
     case SYS_socket:       return sockets_.socket(call);
     case SYS_prctl:        return Reply::outcome(0);  // The supervisor could not read a process that is not dumpable.
+    case SYS_setsockopt:   return Reply::outcome(0);  // SO_REUSEPORT would take connections from the host's servers.
+    case SYS_setpgid:      return handle_setpgid(g, call);
     case SYS_kill:         return handle_kill(g, call);
     case SYS_setpriority: case SYS_ioprio_set:
                            return handle_process_call(g, call, 1);

@@ -76,6 +76,9 @@ Reply UnixSockets::connect(const Call& call, int socket, const std::string& path
     if (!hidden.allowed()) return guard_.deny(DenialKind::kSocket, target, hidden);
   }
   if (!file) return Reply::failure(file.error());
+  if (const Verdict hidden = guard_.files().read(file->path); !hidden.allowed()) {
+    return guard_.deny(DenialKind::kSocket, file->path, hidden);
+  }
   if (!S_ISSOCK(file->status.st_mode)) return Reply::failure(ECONNREFUSED);
   const Result<FileIdentity> identity = identify(file->handle.get(), "");
   if (!identity || !guard_.ledger().contains(*identity)) {

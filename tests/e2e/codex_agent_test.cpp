@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "tests/support/catch.h"
+#include "tests/support/lacking.h"
 #include "tests/support/world.h"
 
 namespace policyc::test {
@@ -268,6 +269,7 @@ TEST_CASE("an escalation does not run unasked when Codex lacks policyc's rules")
 }
 
 TEST_CASE("a command that Codex keeps in its own sandbox is refused with the reason") {
+  NEEDS_FULL_ENGINE("Codex's own sandbox cannot start");
   SKIP_UNLESS(!codex_package().empty(), kNoCodex);
   const World world;
   world.write("home/.codex/config.toml", R"(default_permissions = "mine"

@@ -1,6 +1,7 @@
 #include <filesystem>
 
 #include "base/text.h"
+#include "tests/support/lacking.h"
 #include "tests/support/ordinary_work.h"
 
 namespace policyc::test {
@@ -28,7 +29,7 @@ if __name__ == "__main__":
     with context.Manager() as manager:
         print(manager.dict(a=1)["a"])
     print(asyncio.run(asyncio.to_thread(str, "thread")))
-    for path in ["own.sock", os.path.join(tempfile.mkdtemp(), "s"), "\0abstract"]:
+    for path in ["own.sock", os.path.join(tempfile.mkdtemp(), "s"), os.getenv("THIRD") or "\0abstract"]:
         with socket.socket(socket.AF_UNIX) as server, socket.socket(socket.AF_UNIX) as client:
             server.bind(path)
             server.listen()
@@ -36,7 +37,8 @@ if __name__ == "__main__":
             client.send(b"socket")
             print(server.accept()[0].recv(6).decode())
 )");
-  const Outcome outcome = world.inside("python3 work.py");
+  const Outcome outcome =
+      world.inside(lacks_user_namespaces() ? "THIRD=named.sock python3 work.py" : "python3 work.py");
   CHECK(quiet_output(outcome) == "[1, 2]\n7\n1\nthread\nsocket\nsocket\nsocket\n");
   CHECK(outcome.err.empty());
 }

@@ -1,9 +1,11 @@
 #include "base/text.h"
+#include "tests/support/lacking.h"
 #include "tests/support/ordinary_work.h"
 
 namespace policyc::test {
 
 TEST_CASE("listed devices appear in the sandbox and no others do") {
+  NEEDS_FULL_ENGINE("the host's devices are visible, and refused");
   SKIP_UNLESS(getuid() == 0, "only root can make device nodes");
   const uid_t user = GENERATE(from_range(test_users()));
   const World world(user);

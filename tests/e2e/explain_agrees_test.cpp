@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "tests/support/catch.h"
 #include "tests/support/file_calls.h"
+#include "tests/support/lacking.h"
 
 namespace policyc::test {
 namespace {
@@ -57,7 +58,10 @@ class AgreementCase {
       CAPTURE(question, path);
       CHECK(ask(question, path) == allowed);
     }
-    const Outcome outcome = run(sandboxed_calls(placed(calls_, real_), {"--policy", policy_file_}), real_);
+    Lines flags = {"--policy", policy_file_};
+    // On that engine a folder that leads to a hidden path opens only as a folder, unless every read is supervised.
+    if (lacks_user_namespaces()) flags.emplace_back("--trace");
+    const Outcome outcome = run(sandboxed_calls(placed(calls_, real_), flags), real_);
     const Lines results = lines_of(outcome.out);
     CAPTURE(outcome.err);
     REQUIRE(results.size() == calls_.size());

@@ -1,5 +1,6 @@
 // What a run leaves on the host, and what the host does during a run.
 #include "tests/support/catch.h"
+#include "tests/support/lacking.h"
 #include "tests/support/world.h"
 
 namespace policyc::test {
@@ -24,6 +25,7 @@ TEST_CASE("root leaves no set-id program and cannot give the workspace away") {
 }
 
 TEST_CASE("a workspace in /dev/shm is protected like any other") {
+  NEEDS_FULL_ENGINE("the test cannot mount its own /dev/shm");
   const World world;
   const Outcome outcome =
       world.outside(R"(unshare -Urm bash -c 'mount -t tmpfs none /dev/shm; mkdir /dev/shm/w; cd /dev/shm/w

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "runtime/sandbox/cgroup.h"
 #include "tests/support/catch.h"
+#include "tests/support/lacking.h"
 #include "tests/support/world.h"
 
 namespace policyc::test {
@@ -64,6 +65,7 @@ TEST_CASE("a timeout kills what ignores it and is named after a flood of denials
 }
 
 TEST_CASE("limits that are not hit change nothing") {
+  NEEDS_FULL_ENGINE("a process limit needs a cgroup");
   const uid_t user = GENERATE(from_range(test_users()));
   SKIP_UNLESS(user != 0 || can_make_cgroup(user, "pids"), "root needs a cgroup for a process limit");
   const World world(user);
@@ -74,6 +76,7 @@ TEST_CASE("limits that are not hit change nothing") {
 }
 
 TEST_CASE("a process limit holds and is reported while the supervisor keeps working") {
+  NEEDS_FULL_ENGINE("a process limit needs a cgroup");
   const uid_t user = GENERATE(from_range(test_users()));
   SKIP_UNLESS(have_program("python3"), "python3 is not installed");
   SKIP_UNLESS(user != 0 || can_make_cgroup(user, "pids"), "root needs a cgroup for a process limit");
@@ -147,6 +150,7 @@ TEST_CASE("a command cannot outlast its timeout by holding up the launcher") {
 }
 
 TEST_CASE("a command cannot have the supervisor fill shared memory past its limit") {
+  NEEDS_FULL_ENGINE("/dev/shm is the host's");
   SKIP_UNLESS(can_make_cgroup(getuid(), "memory"), "no memory cgroup can be made here");
   SKIP_UNLESS(have_program("python3"), "python3 is not installed");
   const World world(getuid());

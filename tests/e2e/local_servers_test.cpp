@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "tests/support/catch.h"
+#include "tests/support/lacking.h"
 #include "tests/support/test_server.h"
 #include "tests/support/world.h"
 
@@ -56,6 +57,7 @@ TEST_CASE("a server from one command answers the next by every way") {
 }
 
 TEST_CASE("a server on one family of loopback is reached by the other") {
+  NEEDS_FULL_ENGINE("servers are on the host's loopback");
   SKIP_UNLESS(can_serve_pages(), "python3 or curl is not installed");
   ServerWorld world;
   SKIP_UNLESS(world.outside("grep -q . /proc/net/if_inet6").status == 0, "the kernel has no IPv6");
@@ -81,6 +83,7 @@ server.accept()[0].sendall(b"last words")
 }
 
 TEST_CASE("neither the host nor another workspace reaches an unlisted server") {
+  NEEDS_FULL_ENGINE("servers are on the host's loopback");
   SKIP_UNLESS(can_serve_pages(), "python3 or curl is not installed");
   ServerWorld world;
   world.start(kServePage, "network.listen = [3001]");
@@ -144,6 +147,7 @@ TEST_CASE("a listed port is on the host's loopback only while a command listens 
 }
 
 TEST_CASE("a listed port that is taken is reported and published once it is free") {
+  NEEDS_FULL_ENGINE("servers are on the host's loopback");
   SKIP_UNLESS(can_serve_pages(), "python3 or curl is not installed");
   ServerWorld world;
   UniqueFd taken = bound_socket(SOCK_STREAM, "127.0.0.1", 3002);

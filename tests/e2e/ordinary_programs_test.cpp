@@ -2,6 +2,7 @@
 // supervisor performs the calls, and must print the same with and without the sandbox.
 #include "base/text.h"
 #include "tests/support/catch.h"
+#include "tests/support/lacking.h"
 #include "tests/support/world.h"
 
 namespace policyc::test {
@@ -110,6 +111,7 @@ print(results))"),
 }
 
 TEST_CASE("a non-dumpable process can write and use its own descriptors") {
+  NEEDS_FULL_ENGINE("a program that cannot be read cannot be supervised");
   const uid_t user = GENERATE(from_range(test_users()));
   check_prints_either_way(python_script(R"(
 SET_DUMPABLE = 4
@@ -187,6 +189,7 @@ print(os.read(master, 4), attempt(os.chmod, os.ttyname(terminal), 0o600)))"),
 }
 
 TEST_CASE("/dev/shm works and is the sandbox's own") {
+  NEEDS_FULL_ENGINE("/dev/shm is the host's");
   const World world;
   const Outcome outcome = world.inside(R"(f=$(mktemp -p /dev/shm) && echo text >$f && chmod 640 $f && mv $f $f.x &&
     cat $f.x && echo $f.x >name && python3 -c 'import multiprocessing; multiprocessing.Lock()')");
@@ -230,9 +233,9 @@ def results(process):
     return {attempt(os.open, f"{process}/cwd/a", CREATE), attempt(os.open, f"{process}/root{os.getcwd()}/b", CREATE),
             attempt(os.chmod, f"{process}/cwd", 0o755)}
 os.open("first", CREATE)
-threads = os.listdir("/proc/1/task")
-print(set().union(*(results(f"/proc/{t}") | results(f"/proc/1/task/{t}") for t in threads)), os.listdir())
-print({attempt(os.utime, f"/proc/1/fd/{n}") for n in range(32)} - {"ENOENT"})
+threads = os.listdir(f"/proc/{os.getppid()}/task")
+print(set().union(*(results(f"/proc/{t}") | results(f"/proc/{os.getppid()}/task/{t}") for t in threads)), os.listdir())
+print({attempt(os.utime, f"/proc/{os.getppid()}/fd/{n}") for n in range(32)} - {"ENOENT"})
 print(results(f"/proc/{os.getpid()}")))");
   CHECK(world.inside(script).out == "{'EACCES'} ['first']\n{'EACCES'}\n{'ok'}\n");
 }

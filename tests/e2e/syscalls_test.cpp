@@ -114,8 +114,8 @@ TEST_CASE("the line that a refusal suggests lifts it") {
 TEST_CASE("a command can limit its own processes but not the supervisor") {
   const World world(GENERATE(from_range(test_users())));
   CHECK(world.inside("prlimit --pid $$ --nofile=50:50 && ulimit -n").out == "50\n");
-  const Outcome outcome =
-      world.inside("for t in $(ls /proc/1/task) 1; do prlimit --pid $t --nofile=3:3 && echo set; done; touch new");
+  const Outcome outcome = world.inside(
+      "for t in $(ls /proc/$PPID/task) $PPID; do prlimit --pid $t --nofile=3:3 && echo set; done; touch new");
   CHECK(outcome.out.empty());
   CHECK_THAT(outcome.err, has("prlimit64(supervisor)"));
   CHECK(world.exists("ws/new"));
