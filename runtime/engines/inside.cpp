@@ -184,7 +184,7 @@ SandboxNetwork enter_namespaces(const Job& job, Namespaces& namespaces) {
   return namespaces.take_network();
 }
 
-[[noreturn]] void supervise(const Job& job, const Inheritance& inherited, const Channel& launcher) {
+[[noreturn]] void supervise(const Job& job, const Inheritance& inherited, const Channel& launcher, bool& has_started) {
   become_anonymous();
   // Landlock forbids mounting, so this comes first. Without namespaces, this process must outlive the launcher to end
   // the commands, which it does when the channel closes.
@@ -203,6 +203,7 @@ SandboxNetwork enter_namespaces(const Job& job, Namespaces& namespaces) {
         {Topic::kNotice, 0, cat("cannot run ", in_quotes(job.argv.front()), ": ", describe_errno(command.exec_error))});
     finish(launcher, W_EXITCODE(command.exec_error == ENOENT ? 127 : 126, 0));
   }
+  has_started = true;
   // A SIGKILL for the whole process group must leave this process alive, to end those that have left the group.
   if (inherited.namespaces == nullptr) setpgid(0, 0);
   release_inherited_files(inherited.files);
@@ -221,11 +222,12 @@ SandboxNetwork enter_namespaces(const Job& job, Namespaces& namespaces) {
 }  // namespace
 
 void run_inside(const Job& job, const Inheritance& inherited, const Channel& launcher) {
+  bool has_started = false;
   try {
-    supervise(job, inherited, launcher);
+    supervise(job, inherited, launcher, has_started);
   } catch (const std::exception& error) {
     end_all_commands();
-    launcher.send({Topic::kFailed, 0, error.what()});
+    launcher.send({has_started ? Topic::kNotice : Topic::kFailed, 0, error.what()});
   }
   _exit(1);
 }

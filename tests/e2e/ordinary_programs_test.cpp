@@ -237,7 +237,7 @@ threads = os.listdir(f"/proc/{os.getppid()}/task")
 print(set().union(*(results(f"/proc/{t}") | results(f"/proc/{os.getppid()}/task/{t}") for t in threads)), os.listdir())
 print({attempt(os.utime, f"/proc/{os.getppid()}/fd/{n}") for n in range(32)} - {"ENOENT"})
 print(results(f"/proc/{os.getpid()}")))");
-  CHECK(world.inside(script).out == "{'EACCES'} ['first']\n{'EACCES'}\n{'ok'}\n");
+  CHECK(world.inside("exec " + script).out == "{'EACCES'} ['first']\n{'EACCES'}\n{'ok'}\n");
 }
 
 }  // namespace policyc::test
