@@ -8,7 +8,6 @@
 #include "base/text.h"
 
 namespace policyc {
-namespace {
 
 size_t edits_between(std::string_view from, std::string_view to) {
   std::vector<size_t> row(to.size() + 1);
@@ -22,8 +21,6 @@ size_t edits_between(std::string_view from, std::string_view to) {
   }
   return row.back();
 }
-
-}  // namespace
 
 std::optional<std::string_view> nearest_word(std::string_view word, std::span<const std::string_view> known) {
   constexpr size_t kLongestWord = 64;

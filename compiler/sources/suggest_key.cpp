@@ -1,28 +1,14 @@
 #include "compiler/sources/suggest_key.h"
 
 #include <algorithm>
-#include <numeric>
 #include <vector>
 
+#include "base/spelling.h"
 #include "base/text.h"
 #include "compiler/sources/keys.h"
 
 namespace policyc {
 namespace {
-
-size_t key_edit_distance(std::string_view from, std::string_view to) {
-  std::vector<size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : from) {
-    size_t diagonal = row[0]++;
-    for (size_t i = 1; i < row.size(); ++i) {
-      const size_t replaced = diagonal + (letter == to[i - 1] ? 0 : 1);
-      diagonal = row[i];
-      row[i] = std::min({replaced, row[i] + 1, row[i - 1] + 1});
-    }
-  }
-  return row.back();
-}
 
 /// The keys and sections that can stand directly under `prefix`.
 std::vector<std::string> names_under(std::string_view prefix) {
@@ -53,7 +39,7 @@ std::string suggest_key(std::string_view prefix, std::string_view name) {
   const std::vector<std::string> names = names_under(prefix);
   const auto distance = [&](const std::string& known) {
     const bool shares_start = typed.size() >= 3 && (typed.starts_with(known) || known.starts_with(typed));
-    return std::min(key_edit_distance(typed, known), shares_start ? size_t{2} : SIZE_MAX);
+    return std::min(edits_between(typed, known), shares_start ? size_t{2} : SIZE_MAX);
   };
   const std::string& nearest = *std::ranges::min_element(names, {}, distance);
   if (distance(nearest) <= std::max<size_t>(2, nearest.size() / 3)) {
