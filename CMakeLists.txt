@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(policyc VERSION 0.1.0 DESCRIPTION "A sandbox for AI coding agents" LANGUAGES C CXX)
 
 option(POLICYC_TESTS "Build the tests and benchmarks" ON)
+option(POLICYC_UNITY "Compile sources in batches: faster from scratch, slower after one edit" ON)
 
 include(GNUInstallDirs)
 include(cmake/toolchain.cmake)

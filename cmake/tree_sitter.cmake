@@ -37,4 +37,5 @@ set(tree_sitter_lib "${tree-sitter_DIR}/vendor/tree-sitter/lib")
 add_library(tree_sitter STATIC EXCLUDE_FROM_ALL
   "${tree_sitter_lib}/src/lib.c" "${tree-sitter-bash_DIR}/src/parser.c" "${tree-sitter-bash_DIR}/src/scanner.c")
 target_include_directories(tree_sitter SYSTEM PUBLIC "${tree_sitter_lib}/include" PRIVATE "${tree_sitter_lib}/src")
+set_target_properties(tree_sitter PROPERTIES UNITY_BUILD OFF)
 add_library(dep::tree_sitter ALIAS tree_sitter)

@@ -21,6 +21,8 @@ struct HostFacts {
   int landlock_abi = 0;
   /// For the `supervisor` engine: the command shares the host's mounts, processes and network.
   bool lacks_namespaces = false;
+  /// For the `namespaces` engine: no supervisor hears of any call, so mounts hold the file rules.
+  bool lacks_listener = false;
 
   bool landlock_covers_truncation() const { return landlock_abi >= 3; }
   bool landlock_scopes_signals() const { return landlock_abi >= 6; }
