@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <climits>
@@ -31,13 +32,25 @@ void take_back_new_entry(const Reply& reply) {
   }
 }
 
+/// Older Docker profiles refuse process_vm_readv. This file is subject to the same check, that for tracing.
+ssize_t read_through_proc(pid_t thread, uint64_t address, std::string& bytes) {
+  const int refusal = errno;
+  const UniqueFd memory(open(cat("/proc/", thread, "/mem").c_str(), O_RDONLY | O_CLOEXEC));
+  if (!memory) {
+    errno = refusal;
+    return -1;
+  }
+  return std::max<ssize_t>(pread(memory.get(), bytes.data(), bytes.size(), static_cast<off_t>(address)), 0);
+}
+
 }  // namespace
 
 Result<std::string> Call::read_bytes(uint64_t address, size_t size) const {
   std::string bytes(size, '\0');
   const iovec local{bytes.data(), size};
   const iovec remote{reinterpret_cast<void*>(address), size};  // NOLINT(performance-no-int-to-ptr)
-  const ssize_t copied = process_vm_readv(thread(), &local, 1, &remote, 1, 0);
+  ssize_t copied = process_vm_readv(thread(), &local, 1, &remote, 1, 0);
+  if (copied < 0 && (errno == EPERM || errno == ENOSYS)) copied = read_through_proc(thread(), address, bytes);
   if (copied != static_cast<ssize_t>(size)) return Errno{copied < 0 ? errno : EFAULT};
   return bytes;
 }

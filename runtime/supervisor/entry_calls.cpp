@@ -44,7 +44,7 @@ Reply make_entry(Guard& guard, const Call& call, PathArgument argument, Judge ju
   const Verdict verdict = judge(entry->path);
   if (!verdict.allowed()) return guard.deny_write(entry->path, verdict);
   if (kernel_can_make(guard, entry->path) || !call.is_waiting()) return Reply::leave_to_landlock();
-  guard.adopt_umask(call);
+  const ThreadUmask mask = guard.adopt_umask(call);
   return Reply::outcome(guard.create(*entry, [&] { return make(entry->parent.get(), entry->spelled().c_str()); }));
 }
 

@@ -147,6 +147,8 @@ void Guard::explain_failure(const Call& call, const NamedPath& path, int error) 
   if (!files().read(target).allowed()) deny_write(target, files().write(target));
 }
 
-void Guard::adopt_umask(const Call& call) const { umask(call.creation_mask().value_or(first_umask_)); }
+ThreadUmask Guard::adopt_umask(const Call& call) const {
+  return ThreadUmask(call.creation_mask().value_or(first_umask_));
+}
 
 }  // namespace policyc

@@ -11,6 +11,7 @@
 #include "compiler/targets/plan.h"
 #include "runtime/git/git_gate.h"
 #include "runtime/supervisor/pin.h"
+#include "runtime/supervisor/thread_umask.h"
 #include "state/denial.h"
 #include "state/ledger.h"
 
@@ -72,7 +73,7 @@ class Guard {
   void explain_failure(const Call& call, const NamedPath& path, int error) const;
 
   /// Gives this thread the caller's umask, so that the kernel treats modes and default ACLs as it would for the caller.
-  void adopt_umask(const Call& call) const;
+  ThreadUmask adopt_umask(const Call& call) const;
 
  private:
   using Grants = std::map<std::string, FileId, std::less<>>;

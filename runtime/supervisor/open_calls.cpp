@@ -119,17 +119,16 @@ class OpenCall {
       if (!entry.status && is_within(entry.path, "/dev/pts")) return leave_to_kernel(EACCES);
       if (landlock_covers_it() && guard_.is_granted(parent_of(entry.path))) return Reply::leave_to_landlock();
     }
-    if (!entry.status) guard_.adopt_umask(call_);
-    Reply reply = perform(entry.status && S_ISFIFO(entry.status->st_mode), [&] {
+    const auto open_it = [&] {
       return open_without_links(entry.parent.get(), entry.name, flags_ | O_NOCTTY, has(O_CREAT) ? mode_ : 0).release();
-    });
+    };
+    Reply reply = entry.status ? perform(S_ISFIFO(entry.status->st_mode), open_it) : perform_creation(open_it);
     return has(O_CREAT | O_EXCL) ? with_new_entry(std::move(reply), entry) : std::move(reply);
   }
 
   /// With O_EXCL, since another program may have taken a name in /tmp since it was found to be free.
   Reply create_recorded(PinnedEntry& entry) const {
-    guard_.adopt_umask(call_);
-    Reply reply = perform(false, [&] {
+    Reply reply = perform_creation([&] {
       return guard_.create(
           entry, [&] { return open_without_links(entry.parent.get(), entry.name, flags_ | O_EXCL, mode_).release(); });
     });
@@ -165,12 +164,16 @@ class OpenCall {
     if (!guard_.files().write_folder(folder->path).allowed() && !guard_.files().is_shared_entry(folder->path + "/x"))
       return Reply::failure(EOPNOTSUPP);
     if (landlock_covers_it() && guard_.is_granted(folder->path)) return Reply::leave_to_landlock();
-    guard_.adopt_umask(call_);
-    return perform(false, [&] { return openat(folder->handle.get(), ".", flags_ | O_CLOEXEC, mode_); });
+    return perform_creation([&] { return openat(folder->handle.get(), ".", flags_ | O_CLOEXEC, mode_); });
   }
 
   static bool may_be_process_file(const std::string& path) {
     return path.starts_with("/proc/") && is_writable_process_file(path);
+  }
+
+  Reply perform_creation(const std::function<long()>& create_it) const {
+    const ThreadUmask mask = guard_.adopt_umask(call_);
+    return perform(false, create_it);
   }
 
   Reply perform(bool may_block, const std::function<long()>& open_it) const {

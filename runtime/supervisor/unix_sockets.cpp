@@ -1,7 +1,6 @@
 #include "runtime/supervisor/unix_sockets.h"
 
 #include <fcntl.h>
-#include <sched.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -44,17 +43,20 @@ bool can_keep_spelling(const FilePolicy& files, const std::string& spelling, con
   return is_direct && !files.move_from(parent, FileType::kFolder).allowed();
 }
 
-/// Binds from a short-lived thread, which has its own working folder and can make a socket only beneath `parent`.
+/// Binds from a short-lived thread, which can make a socket only beneath `parent`. It moves the working folder for a
+/// moment, so it needs a `ThreadUmask`.
 int bind_beneath(const UniqueFd& parent, int socket, const UniqueFd& working_folder, const std::string& spelling) {
   const LandlockDomain only_here({.handled = landlock::kMakeSock});
   only_here.grant(parent.get(), landlock::kMakeSock);
   const std::string address = unix_address(spelling);
+  const UniqueFd before(open(".", O_PATH | O_CLOEXEC));
   int error = 0;
   std::thread([&] {
-    const bool bound = unshare(CLONE_FS) == 0 && fchdir(working_folder.get()) == 0 && only_here.enter() &&
+    const bool bound = fchdir(working_folder.get()) == 0 && only_here.enter() &&
                        bind(socket, reinterpret_cast<const sockaddr*>(address.data()), address.size()) == 0;
     error = bound ? 0 : errno;
   }).join();
+  if (fchdir(before.get()) < 0) must(chdir("/"), "leave the folder of a socket");
   return error;
 }
 
@@ -100,7 +102,7 @@ Reply UnixSockets::bind(const Call& call, int socket, const std::string& path) {
   if (!verdict.allowed()) return guard_.deny_write(entry->path, verdict);
   if (!call.is_waiting()) return Reply::failure(ESRCH);
 
-  guard_.adopt_umask(call);
+  const ThreadUmask mask = guard_.adopt_umask(call);
   const bool keeps_spelling = can_keep_spelling(guard_.files(), path, working_folder->path, *entry);
 
   int error = 0;

@@ -1,7 +1,6 @@
 #include "runtime/supervisor/workers.h"
 
 #include <poll.h>
-#include <sched.h>
 #include <sys/ioctl.h>
 
 #include <atomic>
@@ -14,6 +13,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "runtime/supervisor/thread_umask.h"
 
 namespace policyc {
 namespace {
@@ -71,7 +71,7 @@ bool start_thread(void (*work)()) {
   WorkerPool& pool = worker_pool();
   const auto run = [work] {
     try {
-      must(unshare(CLONE_FS), "give a supervisor thread its own umask");
+      separate_thread_umask();
       work();
       --worker_pool().total;
     } catch (const std::exception& error) {
