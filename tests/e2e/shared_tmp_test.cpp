@@ -7,12 +7,12 @@ namespace policyc::test {
 
 TEST_CASE("a command can make entries in /tmp and later ones can change them") {
   const World world(GENERATE(from_range(test_users())));
-  const Outcome outcome = world.with_own_tmp(R"(set -e
+  const Outcome outcome = world.with_own_tmp(R"(set -e; ls -A /tmp >before
     policyc run -c 'echo 1 >/tmp/a; mkdir -p /tmp/d/e; ln -s a /tmp/l; ln /tmp/a /tmp/h; mv /tmp/d/e /tmp/e; mkfifo /tmp/f'
     policyc explain write /tmp/a | head -c 5
     policyc run -c 'echo 2 >>/tmp/a; sed -i s/1/3/ /tmp/a; chmod 600 /tmp/a; cat /tmp/a; touch /tmp/e/x; rm -r /tmp/?'
     policyc run -- env -u TMPDIR python3 -c 'import tempfile; tempfile.TemporaryFile(); print(tempfile.gettempdir())'
-    ls -A /tmp)");
+    ls -A /tmp | diff before -)");
   CHECK(outcome.err == "");
   CHECK(outcome.out == "allow3\n2\n/tmp\n");
 }
@@ -41,7 +41,7 @@ TEST_CASE("an entry of /tmp is no longer the workspace's once another program ha
 TEST_CASE("many commands can make and use entries in /tmp at once") {
   const World world;
   const Outcome outcome = world.with_own_tmp(R"(for i in 1 2 3 4; do
-    policyc run -c 'for n in $(seq 200); do echo x >>/tmp/$n; done' & done; wait; cat /tmp/* | wc -l)");
+    policyc run -c 'for n in $(seq 200); do echo x >>/tmp/$n; done' & done; wait; cat /tmp/[0-9]* | wc -l)");
   CHECK(outcome.err == "");
   CHECK(outcome.out == "800\n");
 }

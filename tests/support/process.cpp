@@ -16,6 +16,7 @@
 #include "base/files.h"
 #include "base/paths.h"
 #include "base/text.h"
+#include "tests/support/container.h"
 #include "tests/support/lacking.h"
 
 namespace policyc::test {
@@ -64,7 +65,7 @@ Process::Process(const Launch& launch) {
                            mount("tmpfs", "/tmp", "tmpfs", 0, nullptr) < 0)) {
       _exit(119);
     }
-    if (!take_features_away()) _exit(118);
+    if (!in_test_container() && !take_features_away()) _exit(118);
     const uid_t user = launch.user;
     if (user != getuid() && (setgroups(0, nullptr) < 0 || setgid(user) < 0 || setuid(user) < 0)) _exit(120);
     if (chdir(launch.folder.c_str()) < 0) _exit(121);

@@ -11,6 +11,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "tests/support/container.h"
 #include "tests/support/world.h"
 
 namespace policyc::test {
@@ -114,16 +115,23 @@ size_t TestServer::connections() const {
 
 TestHosts::TestHosts() {
   enter_private_network();
+  const std::string names = cat("127.0.0.1 localhost loop.test\n", kOwnAddress, " own.test\n", kAllowedAddress,
+                                " allowed.test alias.allowed.test\n192.0.2.20 other.test\n");
+  const std::string name_server = "nameserver 127.0.0.1\nsearch search.test\n";
+  if (in_test_container()) {
+    write_container_etc("hosts", names);
+    write_container_etc("resolv.conf", name_server);
+    return;
+  }
+
   // The whole subnet of an address on loopback is delivered locally, though only that address is the machine's own.
   const UniqueFd control(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   ifreq alias{{"lo:1"}, {}};
   alias.ifr_addr = ipv4_socket_address(kOwnAddress, 0);
   must(ioctl(control.get(), SIOCSIFADDR, &alias), "add a test subnet");
 
-  const std::string hosts =
-      files_.write("hosts", cat("127.0.0.1 localhost loop.test\n", kOwnAddress, " own.test\n", kAllowedAddress,
-                                " allowed.test alias.allowed.test\n192.0.2.20 other.test\n"));
-  const std::string resolver = files_.write("resolv.conf", "nameserver 127.0.0.1\nsearch search.test\n");
+  const std::string hosts = files_.write("hosts", names);
+  const std::string resolver = files_.write("resolv.conf", name_server);
   must(unshare(CLONE_NEWNS), "make a mount namespace for the test");
   must(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "make the test's mounts private");
   must(mount(hosts.c_str(), "/etc/hosts", nullptr, MS_BIND, nullptr), "mount the test's hosts file");

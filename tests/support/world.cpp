@@ -12,6 +12,7 @@
 #include "base/files.h"
 #include "base/paths.h"
 #include "base/text.h"
+#include "tests/support/container.h"
 
 namespace policyc::test {
 namespace {
@@ -28,6 +29,7 @@ std::vector<uid_t> test_users() {
 }
 
 void enter_private_network() {
+  if (in_test_container()) return require_only_loopback();
   static bool entered = false;
   if (std::exchange(entered, true)) return;
   const uid_t user = getuid();
@@ -87,7 +89,11 @@ Outcome World::outside(const std::string& script) const { return Process(launch(
 
 Outcome World::with_own_tmp(const std::string& script) const {
   Launch how = launch({"bash", "-c", script});
-  how.own_tmp = true;
+  if (in_test_container()) {
+    reset_container_tmp();
+  } else {
+    how.own_tmp = true;
+  }
   return Process(how).finish();
 }
 
