@@ -22,9 +22,9 @@ KERNEL_MOUNTS = [
     ("/sys/fs/cgroup", "cgroup", "nosuid,noexec,nodev,ro"),
 ]
 SYSTEM_FOLDERS = ["/usr", "/etc", "/opt", "/bin", "/sbin", "/lib", "/lib32", "/lib64"]
-#Docker 's name for the machine, and libseccomp' s.
+# Docker's name for the machine, and libseccomp's.
 MACHINES = {"x86_64": ("amd64", "SCMP_ARCH_X86_64"), "aarch64": ("arm64", "SCMP_ARCH_AARCH64")}
-#Where tests / support / container.cpp finds the scratch files.
+# Where tests/support/container.cpp finds the scratch files.
 SCRATCH = "/run/test"
 
 
@@ -38,8 +38,7 @@ def seccomp_for_runc(profile):
                 and machine not in bars.get("arches", []) and not set(bars.get("caps", [])) & set(CAPABILITIES))
 
     def only(record, *keys):
-        return {
-key: record[key] for key in keys if record.get(key)}
+        return {key: record[key] for key in keys if record.get(key)}
 
     family = next(entry for entry in profile["archMap"] if entry["architecture"] == architecture)
     return {
@@ -69,8 +68,7 @@ def make_bundle(folder, seccomp, checkout, command):
     """The container keeps the network of the process that starts it."""
     root = folder / "root"
     root.mkdir()
-    mounts = [{
-  "destination" : place, "type" : kind, "source" : kind, "options" : options.split(",")}
+    mounts = [{"destination": place, "type": kind, "source": kind, "options": options.split(",")}
               for place, kind, options in KERNEL_MOUNTS]
     for path in map(Path, SYSTEM_FOLDERS):
         if path.is_symlink():
@@ -86,7 +84,7 @@ def make_bundle(folder, seccomp, checkout, command):
         "hostname": "localhost",
         "mounts": mounts,
         "process": {
-#The shell stays as process 1, and reaps orphans.
+            # The shell stays as process 1, and reaps orphans.
             "args": ["bash", "-c", '"$@"; exit $?', "init", *command],
             "cwd": str(checkout),
             "user": {"uid": 0, "gid": 0},
@@ -95,8 +93,7 @@ def make_bundle(folder, seccomp, checkout, command):
             "capabilities": dict.fromkeys(("bounding", "permitted", "effective"), CAPABILITIES),
         },
         "linux": {
-            "namespaces": [{
-  "type" : kind} for kind in ("mount", "pid", "ipc", "uts")],
+            "namespaces": [{"type": kind} for kind in ("mount", "pid", "ipc", "uts")],
             "resources": {"devices": [{"allow": False, "access": "rwm"}]},
             "maskedPaths": MASKED,
             "readonlyPaths": READ_ONLY,

@@ -15,7 +15,7 @@ from bundle import make_bundle, seccomp_for_runc
 CHECKOUT = Path(__file__).resolve().parents[2]
 SECONDS_PER_TEST = 300
 SKIP_MARK = "SKIPPED HERE: "
-#Like Docker, this makes the network first.The address is TestHosts::kOwnAddress.
+# Like Docker, this makes the network first. The address is TestHosts::kOwnAddress.
 WITH_NETWORK = ["unshare", "--net", "sh", "-ec",
                 'ip link set lo up; ip address add 192.0.2.1/24 dev lo label lo:1; exec "$@"', "network"]
 
@@ -49,7 +49,7 @@ def main():
     tests = list_tests(sys.argv[2:])
     if not tests:
         sys.exit("test-container: no test matches")
-#A pass means nothing unless the restrictions are in force.
+    # A pass means nothing unless the restrictions are in force.
     restricted, output = run_in_container(seccomp, ["sh", "-c", "unshare --user true 2>&1 | grep 'not permitted'"])
     if not restricted:
         sys.exit("test-container: the container does not start, or it allows user namespaces\n" + output)
