@@ -83,7 +83,7 @@ Words parse_with_command(CLI::App& app, Words words) {
 int start_run(CLI::App& app, Words words) {
   RunOptions options;
   add_policy_flags(app, options.policy);
-  add_value(app, "--engine", "NAME", options.engine, "How to enforce the policy: auto, full or supervisor");
+  add_value(app, "--engine", "NAME", options.engine, "How to enforce the policy: auto, full, supervisor or namespaces");
   add_value(app, "--report", "FILE", options.report_file, "Write the denials there as JSON lines");
   app.add_flag("--trace", options.trace, "Also name every denied read (slower)");
   options.command = parse_with_command(app, std::move(words));

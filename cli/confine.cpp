@@ -10,6 +10,7 @@
 #include "cli/find_places.h"
 #include "cli/load_policy.h"
 #include "hooks/hidden_paths.h"
+#include "runtime/engines/choice.h"
 #include "runtime/engines/host_probe.h"
 #include "runtime/engines/launcher.h"
 #include "runtime/engines/signals.h"
@@ -71,17 +72,23 @@ int run_command(const RunOptions& options) {
 }
 
 void run_confined(const RunOptions& options, const std::string& advice, const AfterRun& after) {
-  if (options.engine != "auto" && options.engine != "full" && options.engine != "supervisor") {
-    throw Error(cat("unknown engine ", in_quotes(options.engine), "; the engines are auto, full and supervisor"));
-  }
+  const Engine* engine = engine_named(options.engine);
   reserve_standard_streams();
+  const bool has_listener = engine != nullptr || listener_is_free();  // Before a helper shares this process's memory.
   std::optional<Namespaces> namespaces;
-  if (options.engine != "supervisor") namespaces.emplace();
+  if (engine == nullptr || engine->uses_namespaces) namespaces.emplace();
   PolicyOptions policy_options = options.policy;
   if (!options.report_file.empty() && !options.report_file.starts_with("/dev/"))
     policy_options.own_files.push_back(absolute_path(options.report_file));
   Policy policy = load_policy(policy_options);
-  if (options.engine == "auto" && !namespaces->are_usable()) namespaces.reset();
+  if (engine == nullptr) engine = best_engine(namespaces->are_usable(), has_listener);
+  if (engine == nullptr) refuse_to_run("a sandbox needs either user namespaces or the seccomp listener");
+  if (!engine->uses_namespaces) namespaces.reset();
+  if (!engine->uses_listener && options.trace) {
+    throw Error(
+        "--trace and learn need the seccomp listener, as the namespaces engine does not see a command's calls; "
+        "`policyc explain` and `policyc check` answer for a path or a host");
+  }
   if (const auto folders = namespaces ? std::vector<std::string>() : other_device_folders(); !folders.empty()) {
     std::ranges::transform(folders, std::back_inserter(policy_options.deny_read), escape_wildcards);
     policy = load_policy(policy_options);
@@ -89,8 +96,7 @@ void run_confined(const RunOptions& options, const std::string& advice, const Af
   if (policy_options.places) policy.places.environment = current_environment();  // The command's, not the session's.
   prepare_private_folder(policy.places);
 
-  HostFacts host = host_facts();
-  host.lacks_namespaces = !namespaces;
+  const HostFacts host = host_facts_for(*engine);
   if (host.lacks_namespaces)
     policy.files.share_folder("/dev/shm", {});  // It is the host's, so it is treated as /tmp is.
   const Plan plan = lower(policy, host, disk(), {.notify_reads = options.trace});

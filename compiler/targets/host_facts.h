@@ -23,6 +23,7 @@ struct HostFacts {
   bool lacks_namespaces = false;
   /// For the `namespaces` engine: no supervisor hears of any call, so mounts hold the file rules.
   bool lacks_listener = false;
+  bool is_root = false;
 
   bool landlock_covers_truncation() const { return landlock_abi >= 3; }
   bool landlock_scopes_signals() const { return landlock_abi >= 6; }

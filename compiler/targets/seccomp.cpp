@@ -11,7 +11,8 @@ namespace {
 
 Circumstances circumstances_of(const HostFacts& host, const SeccompOptions& options) {
   Circumstances result = 0;
-  if (options.notify_reads) result |= kReadsNotified;
+  if (host.lacks_listener) result |= kNoListener | (host.is_root ? kUnsupervisedRoot : 0);
+  if (options.notify_reads && !host.lacks_listener) result |= kReadsNotified;
   if (!host.landlock_scopes_signals()) result |= kSignalsUnscoped;
   if (!host.landlock_covers_unix_sockets()) result |= kUnixSocketsUncovered;
   if (host.lacks_namespaces) result |= kNoNamespaces;

@@ -28,9 +28,27 @@ void check_libseccomp(int result) {
   if (result < 0) fail_to("compile the system call filter", -result);
 }
 
-uint32_t action_for(Treatment treatment) {
+/// The action for a call that is to fail with `error`, or to be judged by the supervisor if that is 0.
+uint32_t verdict_action(int error, Circumstances circumstances) {
+  if ((circumstances & kNoListener) == 0) return SECCOMP_RET_USER_NOTIF;
+  return error == 0 ? SECCOMP_RET_ALLOW : SECCOMP_RET_ERRNO | error;
+}
+
+uint32_t action_for(const Syscall& call, const SyscallSettings& settings, Circumstances circumstances) {
+  const Treatment treatment = treatment_of(call, settings);
   if (treatment == Treatment::kAllow) return SECCOMP_RET_ALLOW;
-  return treatment == Treatment::kAbsent ? kAbsentAction : SECCOMP_RET_USER_NOTIF;
+  if (treatment == Treatment::kAbsent) return kAbsentAction;
+  if (treatment == Treatment::kSupervise) return verdict_action(0, circumstances);
+  return verdict_action(rule_naming(settings.deny, call.name) != nullptr ? EPERM : call.group->error, circumstances);
+}
+
+/// The head reads no arguments, so a call that it answers for is absent if some of them would be refused.
+uint32_t head_action_for(const Syscall& call, const SyscallSettings& settings, Circumstances circumstances) {
+  const uint32_t action = action_for(call, settings, circumstances);
+  const bool has_case = std::ranges::any_of(syscall_cases(), [&](const SyscallCase& exception) {
+    return exception.call == call.name && exception.applies(circumstances);
+  });
+  return action == SECCOMP_RET_ALLOW && has_case ? kAbsentAction : action;
 }
 
 /// Comparisons of which one holds exactly when `test` passes.
@@ -67,7 +85,7 @@ class ExceptionTree {
       check_libseccomp(seccomp_arch_add(context_.get(), audit_architecture(architecture)));
       check_libseccomp(seccomp_arch_remove(context_.get(), SCMP_ARCH_NATIVE));
     }
-    check_libseccomp(seccomp_attr_set(context_.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_NOTIFY));
+    check_libseccomp(seccomp_attr_set(context_.get(), SCMP_FLTATR_ACT_BADARCH, kAbsentAction));
     check_libseccomp(seccomp_attr_set(context_.get(), SCMP_FLTATR_CTL_OPTIMIZE, 2));  // A binary tree.
   }
 
@@ -76,12 +94,12 @@ class ExceptionTree {
     check_libseccomp(seccomp_rule_add_array(context_.get(), action, number, all_of.size(), all_of.data()));
   }
 
-  void add(const SyscallCase& exception) {
+  void add(uint32_t action, const SyscallCase& exception) {
     const Comparisons seconds = alternatives(exception.second);
-    if (exception.first.kind == ArgumentTest::Kind::kAlways) add(SCMP_ACT_NOTIFY, exception.call);
+    if (exception.first.kind == ArgumentTest::Kind::kAlways) add(action, exception.call);
     for (const scmp_arg_cmp& first : alternatives(exception.first)) {
-      if (seconds.empty()) add(SCMP_ACT_NOTIFY, exception.call, {first});
-      for (const scmp_arg_cmp& second : seconds) add(SCMP_ACT_NOTIFY, exception.call, {first, second});
+      if (seconds.empty()) add(action, exception.call, {first});
+      for (const scmp_arg_cmp& second : seconds) add(action, exception.call, {first, second});
     }
   }
 
@@ -113,12 +131,14 @@ std::vector<sock_filter> compile_tree(const SyscallSettings& settings, FilterVar
   ExceptionTree tree(variant.architecture);
   for (const Syscall& call : syscalls_of(variant.architecture)) {
     if (call.group == nullptr || call.numbered_here) continue;
-    if (const Treatment treatment = treatment_of(call, settings); treatment != Treatment::kAllow) {
-      tree.add(action_for(treatment), call.name);
+    if (const uint32_t action = action_for(call, settings, variant.circumstances); action != SECCOMP_RET_ALLOW) {
+      tree.add(action, call.name);
       continue;
     }
     for (const SyscallCase& exception : syscall_cases()) {
-      if (exception.call == call.name && exception.applies(variant.circumstances)) tree.add(exception);
+      if (exception.call != call.name || !exception.applies(variant.circumstances)) continue;
+      const uint32_t action = verdict_action(exception.error, variant.circumstances);
+      if (action != SECCOMP_RET_ALLOW) tree.add(action, exception);
     }
   }
   if (rule_naming(settings.deny, "prctl") == nullptr) {
@@ -135,7 +155,8 @@ struct NumberRange {
   std::optional<uint32_t> action;  ///< Nothing if the tree decides.
 };
 
-std::vector<NumberRange> number_ranges(const SyscallSettings& settings, Architecture architecture) {
+std::vector<NumberRange> number_ranges(const SyscallSettings& settings, FilterVariant variant) {
+  const auto [architecture, circumstances] = variant;
   std::vector<NumberRange> ranges;
   const auto extend = [&ranges](uint32_t last, std::optional<uint32_t> action) {
     if (!ranges.empty() && ranges.back().action == action) ranges.pop_back();
@@ -144,24 +165,24 @@ std::vector<NumberRange> number_ranges(const SyscallSettings& settings, Architec
   uint32_t number = 0;
   for (const Syscall& call : syscalls_of(architecture)) {
     const bool in_tree = call.group != nullptr && !call.numbered_here;
-    extend(number++, in_tree ? std::nullopt : std::optional(action_for(treatment_of(call, settings))));
+    extend(number++, in_tree ? std::nullopt : std::optional(head_action_for(call, settings, circumstances)));
   }
   if (architecture == Architecture::kX64) {
     extend(kX32Bit - 1, kAbsentAction);
-    extend(2 * kX32Bit - 1, SECCOMP_RET_USER_NOTIF);
+    extend(2 * kX32Bit - 1, verdict_action(ENOSYS, circumstances));
   }
   extend(UINT32_MAX, kAbsentAction);
   return ranges;
 }
 
-std::vector<sock_filter> compile_head(const SyscallSettings& settings, Architecture architecture) {
+std::vector<sock_filter> compile_head(const SyscallSettings& settings, FilterVariant variant) {
   std::vector<sock_filter> head = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, arch)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, audit_architecture(architecture), 1, 0),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, audit_architecture(variant.architecture), 1, 0),
+      BPF_STMT(BPF_RET | BPF_K, verdict_action(ENOSYS, variant.circumstances)),
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
   };
-  const std::vector<NumberRange> ranges = number_ranges(settings, architecture);
+  const std::vector<NumberRange> ranges = number_ranges(settings, variant);
   auto steps_left = static_cast<uint32_t>(2 * ranges.size());
   for (const NumberRange& range : ranges) {
     steps_left -= 2;
@@ -192,7 +213,7 @@ Treatment treatment_of(const Syscall& call, const SyscallSettings& settings) {
 }
 
 std::vector<sock_filter> compile_filter(const SyscallSettings& settings, FilterVariant variant) {
-  std::vector<sock_filter> program = compile_head(settings, variant.architecture);
+  std::vector<sock_filter> program = compile_head(settings, variant);
   std::ranges::copy(compile_tree(settings, variant), std::back_inserter(program));
   return program;
 }

@@ -34,7 +34,12 @@ inline constexpr Circumstances kEmbeddedCircumstances[] = {
     kNoNamespaces | kReadsNotified,
     kNoNamespaces | kReadsNotified | kUnixSocketsUncovered,
     kNoNamespaces | kReadsNotified | kUnixSocketsUncovered | kSignalsUnscoped,
-
+    kNoListener,
+    kNoListener | kUnixSocketsUncovered,
+    kNoListener | kUnixSocketsUncovered | kSignalsUnscoped,
+    kNoListener | kUnsupervisedRoot,
+    kNoListener | kUnsupervisedRoot | kUnixSocketsUncovered,
+    kNoListener | kUnsupervisedRoot | kUnixSocketsUncovered | kSignalsUnscoped,
 };
 
 struct EmbeddedFilter {

@@ -13,6 +13,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -185,6 +186,36 @@ std::vector<SyscallCase> shared_host_cases() {
   return cases;
 }
 
+/// With no listener, mounts and Landlock hold the rules on paths. The rest of what the supervisor judges is refused.
+std::vector<SyscallCase> unsupervised_cases() {
+  constexpr std::string_view kOutside = "it could signal processes outside the sandbox";
+  constexpr std::string_view kSockets = "this kernel cannot keep a Unix socket from the host's servers";
+  constexpr std::string_view kSetId = "root cannot make set-id files";
+  constexpr Circumstances kUnscoped = kNoListener | kSignalsUnscoped;
+  constexpr uint32_t kSetIdBits = S_ISUID | S_ISGID;
+  constexpr uint32_t kCreating = O_CREAT | (O_TMPFILE & ~O_DIRECTORY);  // Only then does the mode mean anything.
+  std::vector<SyscallCase> cases = {
+      {"socket", argument_in(0, {AF_UNIX}), {}, EACCES, "AF_UNIX", kSockets, kNoListener | kUnixSocketsUncovered},
+      {"kill", argument_in(0, {0}), {}, EPERM, "own process group", kOutside, kUnscoped},
+      {"ioctl", argument_in(1, {FIOASYNC}), {}, EPERM, "FIOASYNC", kOutside, kUnscoped},
+      {"fcntl", argument_in(1, {F_SETSIG}), {}, EPERM, "F_SETSIG", kOutside, kUnscoped},
+      {"fcntl", argument_in(1, {F_SETFL}), argument_has(2, O_ASYNC), EPERM, "O_ASYNC", kOutside, kUnscoped},
+      // Process 1 has no other thread on this engine.
+      {"prlimit64", argument_in(0, {1}), {}, EPERM, "process 1", "it holds the run's limits", kNoListener},
+      {"open", argument_has(1, kCreating), argument_has(2, kSetIdBits), EPERM, "set-id", kSetId, kUnsupervisedRoot},
+      {"openat", argument_has(2, kCreating), argument_has(3, kSetIdBits), EPERM, "set-id", kSetId, kUnsupervisedRoot},
+      {"openat2", {}, {}, ENOSYS, "any", kSetId, kUnsupervisedRoot},
+      {"fchmodat2", {}, {}, ENOSYS, "any", kSetId, kUnsupervisedRoot},
+  };
+  for (const std::string_view call : {"chmod", "fchmod", "creat", "mknod"}) {
+    cases.push_back({call, argument_has(1, kSetIdBits), {}, EPERM, "set-id", kSetId, kUnsupervisedRoot});
+  }
+  for (const std::string_view call : {"fchmodat", "mknodat"}) {
+    cases.push_back({call, argument_has(2, kSetIdBits), {}, EPERM, "set-id", kSetId, kUnsupervisedRoot});
+  }
+  return cases;
+}
+
 }  // namespace
 
 bool ArgumentTest::passes(uint64_t argument) const {
@@ -197,8 +228,8 @@ bool ArgumentTest::passes(uint64_t argument) const {
 const std::vector<SyscallCase>& syscall_cases() {
   static const std::vector<SyscallCase> cases = [] {
     std::vector<SyscallCase> all;
-    for (const auto part :
-         {supervised_cases, refused_process_cases, refused_socket_cases, refused_ioctl_cases, shared_host_cases}) {
+    for (const auto part : {unsupervised_cases, supervised_cases, refused_process_cases, refused_socket_cases,
+                            refused_ioctl_cases, shared_host_cases}) {
       std::ranges::move(part(), std::back_inserter(all));
     }
     return all;

@@ -36,6 +36,9 @@ inline constexpr Circumstances kReadsNotified = 1;
 inline constexpr Circumstances kSignalsUnscoped = 2;
 inline constexpr Circumstances kUnixSocketsUncovered = 4;
 inline constexpr Circumstances kNoNamespaces = 8;
+/// Nothing is notified. A refusal is a plain errno, and what the supervisor would judge is left to the kernel.
+inline constexpr Circumstances kNoListener = 16;
+inline constexpr Circumstances kUnsupervisedRoot = 32;
 
 /// A test of one argument. Like the kernel, it looks only at the low 32 bits.
 struct ArgumentTest {

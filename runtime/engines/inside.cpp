@@ -72,9 +72,9 @@ Spawned start_command(const Job& job, const Inheritance& inherited, uint16_t pro
     if ((grant.access & landlock::kReadFile) != 0 && guard.shares_host()) guard.note_readable(grant.path, fd);
   });
   grant_inherited_files(domain, inherited.files, guard);
-  return spawn_confined(
-      job.argv, command_environment(job, proxy_port), inherited.signals,
-      {command_capabilities(keeps_root_powers(inherited)), domain, job.plan.seccomp.program(), inherited.limits});
+  return spawn_confined(job.argv, command_environment(job, proxy_port), inherited.signals,
+                        {command_capabilities(keeps_root_powers(inherited)), domain, job.plan.seccomp.program(),
+                         inherited.limits, !job.plan.host.lacks_listener});
 }
 
 /// Sends `message`, and waits until the launcher has acted on it.
@@ -115,7 +115,8 @@ std::optional<int> reap(pid_t command, const Channel& launcher) {
 }
 
 /// Never waits for the launcher, which a command can stop or hold up at the terminal, as this thread keeps the time.
-int watch_over(const Spawned& command, Supervisor& supervisor, LimitsWatch& limits, const Channel& launcher) {
+int watch_over(const Spawned& command, std::optional<Supervisor>& supervisor, LimitsWatch& limits,
+               const Channel& launcher) {
   const UniqueFd children = watch_children();
   std::array<pollfd, 3> watched{
       {{children.get(), POLLIN, 0}, {launcher.fd(), POLLIN, 0}, {command.listener.get(), POLLIN, 0}}};
@@ -124,9 +125,9 @@ int watch_over(const Spawned& command, Supervisor& supervisor, LimitsWatch& limi
     if (poll(watched.data(), watched.size(), patience) < 0 && errno != EINTR) fail_to("wait for the command");
     patience = limits.tick();
     if (on_first_call.revents != 0) {
-      if ((on_first_call.revents & POLLIN) != 0) {
+      if (supervisor && (on_first_call.revents & POLLIN) != 0) {
         limits.note_workers();
-        start_workers(on_first_call.fd, [&supervisor](const Call& call) { return supervisor.handle(call); });
+        start_workers(on_first_call.fd, [&supervisor](const Call& call) { return supervisor->handle(call); });
       }
       on_first_call.fd = -1;
     }
@@ -209,7 +210,8 @@ SandboxNetwork enter_namespaces(const Job& job, Namespaces& namespaces) {
   release_inherited_files(inherited.files);
   raise_descriptor_limit();
 
-  Supervisor supervisor(guard, network, server_requests(launcher));
+  std::optional<Supervisor> supervisor;
+  if (command.listener) supervisor.emplace(guard, network, server_requests(launcher));
   const int status = watch_over(command, supervisor, limits, launcher);
   const std::set<std::string> left_running = see_off_background_jobs();
   end_all_commands();  // Before anything that waits for the launcher.

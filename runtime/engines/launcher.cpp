@@ -20,16 +20,6 @@
 namespace policyc {
 namespace {
 
-/// Says what the kernel lacks, if that is why the sandbox could not be set up.
-[[noreturn]] void refuse_to_run(const std::string& reason) {
-  std::string message = cat("nothing was run: ", reason);
-  for (const HostCheck& check : check_host()) {
-    if (!check.problem.empty())
-      message += cat("\n  missing: ", check.feature, " (", check.problem, ")\n  to fix it: ", check.fix);
-  }
-  throw Error(message);
-}
-
 /// Process 1 of a container is often a program that never collects orphans.
 bool orphans_are_reaped() {
   const Result<std::string> own = read_link_at(AT_FDCWD, "/proc/self/ns/pid");
@@ -187,6 +177,15 @@ class Launcher {
 };
 
 }  // namespace
+
+void refuse_to_run(const std::string& reason) {
+  std::string message = cat("nothing was run: ", reason);
+  for (const HostCheck& check : check_host()) {
+    if (!check.problem.empty())
+      message += cat("\n  missing: ", check.feature, " (", check.problem, ")\n  to fix it: ", check.fix);
+  }
+  throw Error(message);
+}
 
 int launch(Namespaces* namespaces, const Job& job, Report& report) {
   if (job.plan.host.landlock_abi < kOldestLandlockAbi) refuse_to_run("this kernel cannot hold the policy");

@@ -26,6 +26,8 @@ const char* confine_self(ChildFrame& frame) {
   if (!frame.confinement.domain.enter()) return "apply the command's Landlock rules";
   if (frame.signals.ignores_children) signal(SIGCHLD, SIG_IGN);
   sigprocmask(SIG_SETMASK, &frame.signals.blocked, nullptr);
+  if (!frame.confinement.has_listener)
+    return load_filter_without_listener(frame.confinement.filter) < 0 ? "load the seccomp filter" : nullptr;
   frame.listener = load_filter(frame.confinement.filter);  // Last, as nobody answers it until the exec.
   return frame.listener < 0 ? "load the seccomp filter" : nullptr;
 }

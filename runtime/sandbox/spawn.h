@@ -27,11 +27,12 @@ struct Confinement {
   const LandlockDomain& domain;
   const std::vector<sock_filter>& filter;
   const Limits& limits;
+  bool has_listener = true;
 };
 
 struct Spawned {
   pid_t pid = -1;
-  UniqueFd listener;
+  UniqueFd listener;   ///< None unless the confinement asks for one.
   int exec_error = 0;  ///< The errno, if the program could not be started.
 };
 

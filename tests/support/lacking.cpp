@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstddef>
@@ -22,7 +23,17 @@ std::string_view feature_to_lack() {
 
 }  // namespace
 
-bool lacks_user_namespaces() { return !feature_to_lack().empty(); }
+bool lacks_user_namespaces() { return !feature_to_lack().empty() && !lacks_listener(); }
+
+bool lacks_listener() { return feature_to_lack() == "listener"; }
+
+bool take_listener() {
+  sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+  const sock_fprog filter{1, &allow};
+  // The listener is never closed, as that would free its place.
+  return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER, &filter) >= 0 ||
+         errno == EBUSY;
+}
 
 bool take_features_away() {
   if (!lacks_user_namespaces()) return true;

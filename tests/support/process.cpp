@@ -53,6 +53,7 @@ Process::Process(const Launch& launch) {
   std::vector<char*> envp = pointers_to(variables);
   const std::vector<char*> argv = pointers_to(launch.argv);
 
+  if (lacks_listener() && !take_listener()) fail_to("take the seccomp listener");
   pid_ = must(fork(), "fork");
   if (pid_ == 0) {
     setsid();
