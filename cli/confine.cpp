@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cli/find_places.h"
 #include "cli/load_policy.h"
+#include "compiler/targets/socket_grants.h"
 #include "hooks/hidden_paths.h"
 #include "runtime/engines/choice.h"
 #include "runtime/engines/host_probe.h"
@@ -87,7 +88,7 @@ void run_confined(const RunOptions& options, const std::string& advice, const Af
   if (!engine->uses_listener && options.trace) {
     throw Error(
         "--trace and learn need the seccomp listener, as the namespaces engine does not see a command's calls; "
-        "`policyc explain` and `policyc check` answer for a path or a host");
+        "`policyc explain` answers for a path or a host");
   }
   if (const auto folders = namespaces ? std::vector<std::string>() : other_device_folders(); !folders.empty()) {
     std::ranges::transform(folders, std::back_inserter(policy_options.deny_read), escape_wildcards);
@@ -99,7 +100,8 @@ void run_confined(const RunOptions& options, const std::string& advice, const Af
   const HostFacts host = host_facts_for(*engine);
   if (host.lacks_namespaces)
     policy.files.share_folder("/dev/shm", {});  // It is the host's, so it is treated as /tmp is.
-  const Plan plan = lower(policy, host, disk(), {.notify_reads = options.trace});
+  Plan plan = lower(policy, host, disk(), {.notify_reads = options.trace});
+  if (host.lacks_listener) grant_listed_sockets(policy, disk(), plan);
   const Job job{policy, plan, options.command, current_folder()};
   const UniqueFd report_file = open_report_file(options.report_file, policy, job.working_folder);
 

@@ -53,6 +53,30 @@ Verdict judge_host_socket(const Policy& policy, const FileView& files, const std
           policy_line("network.unix_sockets", socket_rule_text(policy.places, path))};
 }
 
+std::vector<std::string> listed_host_sockets(const Policy& policy, const FileView& files) {
+  constexpr size_t kMaxFolders = 256;
+  std::vector<std::string> sockets;
+  for (const Rule& rule : policy.settings.network.unix_sockets) {
+    const PathPattern written = anchor_socket_rule(policy.places, rule.text);
+    const PathPattern pattern(resolve_path(files, written.base()).path, written.glob());
+    std::vector<std::string> folders;
+    const auto consider = [&](std::string path, FileType type) {
+      if (type == FileType::kOther && pattern.covers(path) && judge_host_socket(policy, files, path).allowed()) {
+        sockets.push_back(std::move(path));
+      } else if (type == FileType::kFolder && (pattern.covers(path) || pattern.reaches_beneath(path))) {
+        folders.push_back(std::move(path));
+      }
+    };
+    if (const Result<FileType> type = files.type_of(pattern.base())) consider(pattern.base(), *type);
+    for (size_t next = 0; next < std::min(folders.size(), kMaxFolders); ++next) {
+      const Result<std::vector<FolderEntry>> entries = files.list(folders[next]);
+      if (!entries) continue;
+      for (const FolderEntry& entry : *entries) consider(join_path(folders[next], entry.name), entry.type);
+    }
+  }
+  return sockets;
+}
+
 std::string door_folder(const Places& places) { return cat(places.private_folder, kDoorFolderSuffix); }
 
 }  // namespace policyc

@@ -17,6 +17,7 @@ enum class Topic : uint8_t {
   kSignal,    ///< To the supervisor: pass `number` on to the command.
   kOpenDoor,  ///< `files` are one to close when it is done, and the door's socket.
   kPublish,   ///< A server listens on the listed port `number`. `files` has one to close when it is published.
+  kForward,   ///< `files` has a socket that listens inside, whose clients mean the address that they dialled.
   kDenial,    ///< `text` is a packed denial.
   kStopped,   ///< The command was stopped by the signal `number`.
   kNotice,    ///< `text` is for the person.

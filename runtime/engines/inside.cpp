@@ -18,6 +18,7 @@
 #include "runtime/sandbox/mounts.h"
 #include "runtime/sandbox/network.h"
 #include "runtime/sandbox/process_tree.h"
+#include "runtime/sandbox/unsupervised_files.h"
 #include "runtime/supervisor/supervisor.h"
 #include "runtime/supervisor/workers.h"
 
@@ -115,13 +116,18 @@ std::optional<int> reap(pid_t command, const Channel& launcher) {
 }
 
 /// Never waits for the launcher, which a command can stop or hold up at the terminal, as this thread keeps the time.
-int watch_over(const Spawned& command, std::optional<Supervisor>& supervisor, LimitsWatch& limits,
-               const Channel& launcher) {
+int watch_over(const Spawned& command, std::optional<Supervisor>& supervisor, std::optional<PortWatch>& ports,
+               LimitsWatch& limits, const Channel& launcher) {
   const UniqueFd children = watch_children();
-  std::array<pollfd, 3> watched{
-      {{children.get(), POLLIN, 0}, {launcher.fd(), POLLIN, 0}, {command.listener.get(), POLLIN, 0}}};
-  auto& [on_child, on_message, on_first_call] = watched;
+  std::array<pollfd, 4> watched{
+      {{children.get(), POLLIN, 0}, {launcher.fd(), POLLIN, 0}, {command.listener.get(), POLLIN, 0}, {-1, POLLIN, 0}}};
+  auto& [on_child, on_message, on_first_call, on_visitor] = watched;
   for (int patience = limits.tick();;) {
+    if (ports) {
+      const int due = ports->tick();
+      patience = patience < 0 ? due : std::min(patience, due);
+      on_visitor.fd = ports->door();
+    }
     if (poll(watched.data(), watched.size(), patience) < 0 && errno != EINTR) fail_to("wait for the command");
     patience = limits.tick();
     if (on_first_call.revents != 0) {
@@ -131,6 +137,7 @@ int watch_over(const Spawned& command, std::optional<Supervisor>& supervisor, Li
       }
       on_first_call.fd = -1;
     }
+    if (ports && on_visitor.revents != 0) ports->answer_visitor();
     if (on_message.revents != 0) {
       const std::optional<Message> message = launcher.receive();
       if (!message) throw Error("the launcher has gone");
@@ -181,7 +188,6 @@ SandboxNetwork enter_namespaces(const Job& job, Namespaces& namespaces) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   apply_mounts(job.plan.mounts, namespaces.ids(), lower_devices(job.policy.files));
   if (const auto& memory = job.policy.settings.limits.memory) bound_shared_memory(parse_memory(memory->text).value());
-  namespaces.leave_mask_owner_behind();
   return namespaces.take_network();
 }
 
@@ -190,9 +196,15 @@ SandboxNetwork enter_namespaces(const Job& job, Namespaces& namespaces) {
   // Landlock forbids mounting, so this comes first. Without namespaces, this process must outlive the launcher to end
   // the commands, which it does when the channel closes.
   if (inherited.namespaces == nullptr) adopt_orphans();
+  const bool is_unsupervised = job.plan.host.lacks_listener;
+  ReopenedFiles reopened(is_unsupervised ? inherited.files : std::vector<InheritedFile>());
   SandboxNetwork network = inherited.namespaces != nullptr ? enter_namespaces(job, *inherited.namespaces)
                                                            : std::move(inherited.host_network);
   network.sockets = {};  // They are the launcher's to serve.
+  reopened.put_in_place();
+  std::optional<PortWatch> ports;
+  if (is_unsupervised) ports.emplace(job.policy, inherited.forwarded, network.proxy_port, launcher);
+  if (inherited.namespaces != nullptr) inherited.namespaces->leave_mask_owner_behind();
   const DenialSink report = [&](const Denial& denial) { launcher.send({Topic::kDenial, 0, pack(denial)}); };
   Guard guard(job.policy, job.plan, report);
   confine_supervisor(job.plan, inherited, guard);
@@ -212,9 +224,10 @@ SandboxNetwork enter_namespaces(const Job& job, Namespaces& namespaces) {
 
   std::optional<Supervisor> supervisor;
   if (command.listener) supervisor.emplace(guard, network, server_requests(launcher));
-  const int status = watch_over(command, supervisor, limits, launcher);
+  const int status = watch_over(command, supervisor, ports, limits, launcher);
   const std::set<std::string> left_running = see_off_background_jobs();
   end_all_commands();  // Before anything that waits for the launcher.
+  reopened.hand_back_offsets();
   for (const Denial& hit : limits.hits()) report(hit);
   name_ended_jobs(left_running, launcher);
   for (std::string& notice : guard.conclude()) launcher.send({Topic::kNotice, 0, std::move(notice)});

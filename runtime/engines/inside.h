@@ -6,6 +6,7 @@
 
 #include "runtime/engines/channel.h"
 #include "runtime/engines/job.h"
+#include "runtime/engines/port_watch.h"
 #include "runtime/sandbox/descriptors.h"
 #include "runtime/sandbox/namespaces.h"
 #include "runtime/sandbox/spawn.h"
@@ -19,6 +20,7 @@ struct Inheritance {
   std::vector<InheritedFile> files;
   InheritedSignals signals;
   const Limits& limits;
+  Ports forwarded;  ///< Only for the `namespaces` engine.
 };
 
 [[noreturn]] void run_inside(const Job& job, const Inheritance& inherited, const Channel& launcher);

@@ -16,6 +16,7 @@
 #include "runtime/proxy/proxy.h"
 #include "runtime/sandbox/network.h"
 #include "runtime/sandbox/process_tree.h"
+#include "runtime/sandbox/unsupervised_files.h"
 
 namespace policyc {
 namespace {
@@ -45,7 +46,11 @@ class Launcher {
       throw Error("limits.processes cannot be held here: without user namespaces it needs a cgroup");
     }
     SandboxNetwork host_network = namespaces_ == nullptr ? open_host_network() : SandboxNetwork();
-    const Inheritance inherited{namespaces_, host_network, vet_inherited_files(), hold_signals(), limits_};
+    Inheritance inherited{namespaces_, host_network, vet_inherited_files(), hold_signals(), limits_};
+    if (job_.plan.host.lacks_listener) {
+      close_steerable_sockets(inherited.files);
+      inherited.forwarded = ports_to_forward(job_.policy, {door_folder(job_.policy.places)});
+    }
     std::pair<Channel, Channel> channels = Channel::make_pair();
     try {
       supervisor_ = fork_supervisor([&] {
@@ -144,6 +149,9 @@ class Launcher {
       case Topic::kPublish:
         proxy().publish(static_cast<uint16_t>(message.number),
                         message.files.empty() ? UniqueFd() : std::move(message.files[0]));
+        break;
+      case Topic::kForward:
+        if (!message.files.empty()) proxy().forward(std::move(message.files[0]));
         break;
       case Topic::kDenial:
         report_.add(unpack_denial(message.text));

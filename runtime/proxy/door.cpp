@@ -1,6 +1,7 @@
 #include "runtime/proxy/door.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -48,6 +49,10 @@ void send_door_answer(int visitor, const DoorAnswer& answer) {
   sendmsg(visitor, &packet.header, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
+void send_door_ports(int visitor, const std::vector<uint16_t>& ports) {
+  send(visitor, ports.data(), ports.size() * sizeof(uint16_t), MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
 DoorAnswer receive_door_answer(int door) {
   DoorPacket packet;
   if (recvmsg(door, &packet.header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) != 1) return {};
@@ -80,6 +85,20 @@ UniqueFd Doors::knock(const std::string& name, const DoorRequest& request) const
   }
   if (send(door.get(), &request, sizeof request, MSG_NOSIGNAL) < 0) return {};
   return door;
+}
+
+std::set<uint16_t> Doors::served_ports() const {
+  constexpr int kPatienceMs = 250;
+  std::set<uint16_t> served;
+  for (const std::string& name : names()) {
+    const UniqueFd door = knock(name, {DoorRequest::Kind::kListPorts});
+    pollfd watched{door.get(), POLLIN, 0};
+    if (!door || poll(&watched, 1, kPatienceMs) <= 0) continue;
+    std::array<uint16_t, 64> ports{};
+    const ssize_t size = recv(door.get(), ports.data(), sizeof ports, MSG_DONTWAIT);
+    if (size > 0) served.insert(ports.begin(), ports.begin() + size / sizeof(uint16_t));
+  }
+  return served;
 }
 
 OwnDoor::OwnDoor(const Doors& doors, const UniqueFd& socket) : name_(doors.own) {

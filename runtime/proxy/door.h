@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -12,9 +13,10 @@
 namespace policyc {
 
 /// The one message that a visitor sends. The answer is one byte, 1 for yes, with a descriptor for `kConnect`.
+/// To `kListPorts` it is the ports, two bytes each.
 struct DoorRequest {
   /// A change of format takes new numbers, as runs of two versions may meet.
-  enum class Kind : uint16_t { kConnect = 1, kIsListening = 2 };
+  enum class Kind : uint16_t { kConnect = 1, kIsListening = 2, kListPorts = 3 };
 
   Kind kind = Kind::kConnect;
   uint16_t port = 0;
@@ -27,6 +29,7 @@ struct DoorAnswer {
 };
 
 void send_door_answer(int visitor, const DoorAnswer& answer);
+void send_door_ports(int visitor, const std::vector<uint16_t>& ports);
 /// Never waits. What is not an answer counts as no.
 DoorAnswer receive_door_answer(int door);
 
@@ -39,6 +42,8 @@ struct Doors {
   std::vector<std::string> names() const;
   /// Sends `request`, and returns the socket on which the answer will come. Never waits. Removes a dead run's door.
   UniqueFd knock(const std::string& name, const DoorRequest& request) const;
+  /// The ports of the servers behind the doors. Waits a moment for each, as its run may have been stopped.
+  std::set<uint16_t> served_ports() const;
 };
 
 /// This run's door, which is in the folder for as long as this lives.

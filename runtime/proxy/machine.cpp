@@ -34,6 +34,21 @@ Address proc_hex_address(std::string_view digits) {
   return Address::from_bytes(raw);
 }
 
+std::set<uint16_t> loopback_listeners_in(std::string_view table) {
+  constexpr std::string_view kListening = "0A";
+  std::set<uint16_t> ports;
+  for (const std::string_view line : split(table, '\n')) {
+    const std::vector<std::string_view> columns = split(line, ' ');
+    if (columns.size() < 4 || columns[3] != kListening) continue;
+    const std::vector<std::string_view> local = split(columns[1], ':');
+    if (local.size() != 2) continue;
+    const Address address = proc_hex_address(local[0]);
+    if (address.is_loopback() || address == Address{} || address == Address::v4(0, 0, 0, 0))
+      ports.insert(static_cast<uint16_t>(proc_hex_number(local[1])));
+  }
+  return ports;
+}
+
 template <typename Raw>
 Address address_from_raw(const Raw& raw) {
   return Address::from_bytes({reinterpret_cast<const char*>(&raw), sizeof raw});
@@ -110,22 +125,17 @@ std::string own_host_name() {
 }
 
 bool table_has_loopback_listener(std::string_view table, uint16_t port) {
-  constexpr std::string_view kListening = "0A";
-  return std::ranges::any_of(split(table, '\n'), [&](std::string_view line) {
-    const std::vector<std::string_view> columns = split(line, ' ');
-    if (columns.size() < 4 || columns[3] != kListening) return false;
-    const std::vector<std::string_view> local = split(columns[1], ':');
-    if (local.size() != 2 || proc_hex_number(local[1]) != port) return false;
-    const Address address = proc_hex_address(local[0]);
-    return address.is_loopback() || address == Address{} || address == Address::v4(0, 0, 0, 0);
-  });
+  return loopback_listeners_in(table).contains(port);
 }
 
-bool has_loopback_listener(uint16_t port) {
-  return std::ranges::any_of(std::array{"/proc/net/tcp", "/proc/net/tcp6"}, [port](const char* path) {
-    const auto table = read_file(path, kMaxMachineTableSize);
-    return table && table_has_loopback_listener(*table, port);
-  });
+bool has_loopback_listener(uint16_t port) { return loopback_listeners().contains(port); }
+
+std::set<uint16_t> loopback_listeners() {
+  std::set<uint16_t> ports;
+  for (const char* path : {"/proc/net/tcp", "/proc/net/tcp6"}) {
+    if (const auto table = read_file(path, kMaxMachineTableSize)) ports.merge(loopback_listeners_in(*table));
+  }
+  return ports;
 }
 
 }  // namespace policyc

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -41,5 +42,7 @@ std::string own_host_name();
 /// Whether `table`, in the format of /proc/net/tcp or tcp6, has a socket that listens on `port` of loopback.
 bool table_has_loopback_listener(std::string_view table, uint16_t port);
 bool has_loopback_listener(uint16_t port);
+/// Every port of which that is true.
+std::set<uint16_t> loopback_listeners();
 
 }  // namespace policyc

@@ -9,6 +9,7 @@
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
 #include <csignal>
+#include <list>
 #include <thread>
 
 #include "base/files.h"
@@ -38,6 +39,14 @@ Task<> serve_client(Session& session) {
   co_await serve_http(session);
 }
 
+Task<> serve_forwarded_client(Session& session) {
+  const asio::ip::tcp::endpoint dialled = session.client.socket.local_endpoint();
+  Route route = session.gate.redirected_route({Host(address_in(dialled.data()).value()), dialled.port()});
+  const std::optional<Failure> failure = co_await dial(session, route);
+  if (failure) co_return session.abort();
+  co_await tunnel(session, std::move(route));
+}
+
 bool has_poll_event(int fd, short event) {
   pollfd watched{fd, event, 0};
   return poll(&watched, 1, 0) == 1 && (watched.revents & event) != 0;
@@ -57,7 +66,7 @@ class Service {
   }
 
   void run() {
-    keep_running(accept_clients());
+    keep_running(accept_clients(listener_));
     keep_running(sweep_sessions());
     if (names_.is_open()) keep_running(answer_names());
     try {
@@ -66,6 +75,7 @@ class Service {
       tell(cat("the proxy stopped, so no host can be reached: ", error.what()));
       ErrorCode ignored;
       listener_.close(ignored);
+      forwarded_.clear();
       for (const auto& session : live_sessions()) session->abort();
     }
   }
@@ -78,6 +88,14 @@ class Service {
   /// For another thread to call.
   void publish(uint16_t port, UniqueFd done) {
     asio::post(io_, [this, port, closed_after = std::move(done)] { publisher_.publish(port); });
+  }
+
+  /// For another thread to call.
+  void forward(UniqueFd listener) {
+    asio::post(io_, [this, fd = std::move(listener)]() mutable {
+      forwarded_.emplace_back(io_, fd.release()).non_blocking(true);
+      keep_running(accept_clients(forwarded_.back()));
+    });
   }
 
  private:
@@ -120,11 +138,11 @@ class Service {
   }
 
   /// 0, or the errno that says why no session was started.
-  int accept_client() {
+  int accept_client(Descriptor& listener) {
     if (!has_room()) return EMFILE;
     sockaddr_storage address{};
     socklen_t size = sizeof address;
-    UniqueFd fd(accept4(listener_.native_handle(), reinterpret_cast<sockaddr*>(&address), &size, SOCK_CLOEXEC));
+    UniqueFd fd(accept4(listener.native_handle(), reinterpret_cast<sockaddr*>(&address), &size, SOCK_CLOEXEC));
     if (!fd) return errno;
     const int on = 1;
     setsockopt(fd.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
@@ -138,15 +156,15 @@ class Service {
     fd.release();
     socket.non_blocking(true);
     const auto session = add_session(std::move(socket));
-    session->spawn(serve_client(*session));
+    session->spawn(&listener == &listener_ ? serve_client(*session) : serve_forwarded_client(*session));
     return 0;
   }
 
-  Task<> accept_clients() {
+  Task<> accept_clients(Descriptor& listener) {
     for (;;) {
-      const int error = accept_client();
+      const int error = accept_client(listener);
       if (error == EAGAIN) {
-        co_await listener_.async_wait(Descriptor::wait_read, asio::use_awaitable);
+        co_await listener.async_wait(Descriptor::wait_read, asio::use_awaitable);
       } else if (error != 0) {
         co_await rest(kAcceptRetryTime);
       }
@@ -184,8 +202,8 @@ class Service {
   }
 
   bool has_outbound_data() {
-    if (has_poll_event(listener_.native_handle(), POLLIN) || has_poll_event(names_.native_handle(), POLLIN))
-      return true;
+    const auto is_waiting = [](Descriptor& socket) { return has_poll_event(socket.native_handle(), POLLIN); };
+    if (is_waiting(listener_) || is_waiting(names_) || std::ranges::any_of(forwarded_, is_waiting)) return true;
     return std::ranges::any_of(live_sessions(), [](const auto& session) {
       ErrorCode closed;
       return session->sending || session->client.socket.available(closed) > 0;
@@ -204,6 +222,7 @@ class Service {
   asio::io_context io_{1};
   Descriptor listener_;
   Descriptor names_;
+  std::list<Descriptor> forwarded_;
   Publisher publisher_;
   std::vector<std::weak_ptr<Session>> sessions_;
 };
@@ -214,6 +233,7 @@ class Service {
 struct Proxy::Server {
   std::function<void()> stop;
   std::function<void(uint16_t, UniqueFd)> publish;
+  std::function<void(UniqueFd)> forward;
   std::thread thread;
 };
 
@@ -222,6 +242,7 @@ Proxy::Proxy(const NetworkPolicy& policy, ProxySockets sockets, DenialSink repor
   const auto service = std::make_shared<proxy::Service>(policy, std::move(sockets), std::move(report),
                                                         doors != nullptr ? *doors : Doors());
   server_->publish = [service](uint16_t port, UniqueFd done) { service->publish(port, std::move(done)); };
+  server_->forward = [service](UniqueFd listener) { service->forward(std::move(listener)); };
   server_->stop = [service] { service->stop(); };
   // The thread starts with every signal blocked, so that none meant for the command is ever delivered to it.
   sigset_t all;
@@ -233,6 +254,8 @@ Proxy::Proxy(const NetworkPolicy& policy, ProxySockets sockets, DenialSink repor
 }
 
 void Proxy::publish(uint16_t port, UniqueFd done) { server_->publish(port, std::move(done)); }
+
+void Proxy::forward(UniqueFd listener) { server_->forward(std::move(listener)); }
 
 Proxy::~Proxy() {
   server_->stop();

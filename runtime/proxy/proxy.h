@@ -32,6 +32,8 @@ class Proxy {
 
   /// Offers the command's server at `port` on the host's loopback, then closes `done`.
   void publish(uint16_t port, UniqueFd done);
+  /// Serves a socket that listens inside. Its clients speak no proxy protocol, and mean the address that they dialled.
+  void forward(UniqueFd listener);
 
  private:
   struct Server;

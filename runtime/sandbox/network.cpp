@@ -1,5 +1,6 @@
 #include "runtime/sandbox/network.h"
 
+#include <linux/rtnetlink.h>
 #include <net/if.h>
 #include <netinet/in.h>
 #include <sys/ioctl.h>
@@ -56,13 +57,42 @@ bool tie_to_loopback(int socket) {
   return setsockopt(socket, SOL_SOCKET, SO_BINDTOIFINDEX, &loopback, sizeof loopback) == 0;
 }
 
-UniqueFd listen_on_loopback() {
+UniqueFd listen_on_loopback(uint16_t port) {
   const long both = raw_syscall(SYS_socket, AF_INET6, SOCK_STREAM | SOCK_CLOEXEC);
   UniqueFd listener(both >= 0 ? both : socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
   const int only_v6 = 0;
   if (both >= 0) setsockopt(listener.get(), IPPROTO_IPV6, IPV6_V6ONLY, &only_v6, sizeof only_v6);
-  if (!listener || !tie_to_loopback(listener.get()) || listen(listener.get(), SOMAXCONN) < 0) return {};
+  if (!listener || !tie_to_loopback(listener.get())) return {};
+  const sockaddr_in6 any{static_cast<sa_family_t>(both >= 0 ? AF_INET6 : AF_INET), htons(port)};  // Fits IPv4 too.
+  if (port != 0 && bind(listener.get(), reinterpret_cast<const sockaddr*>(&any), sizeof any) < 0) return {};
+  if (listen(listener.get(), SOMAXCONN) < 0) return {};
   return listener;
+}
+
+void take_every_address() {
+  // As `ip route add local default dev lo`.
+  const struct {
+    nlmsghdr header;
+    rtmsg route;
+    rtattr device;
+    int device_index;
+  } request{{sizeof request, RTM_NEWROUTE, NLM_F_REQUEST | NLM_F_CREATE | NLM_F_ACK},
+            {.rtm_family = AF_INET,
+             .rtm_table = RT_TABLE_LOCAL,
+             .rtm_protocol = RTPROT_STATIC,
+             .rtm_scope = RT_SCOPE_HOST,
+             .rtm_type = RTN_LOCAL},
+            {RTA_LENGTH(sizeof(int)), RTA_OIF},
+            1};
+  struct {
+    nlmsghdr header;
+    int error;
+  } answer{};
+  constexpr std::string_view kAction = "route the sandbox's connections to the proxy";
+  const UniqueFd kernel(must(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE), kAction));
+  must(send(kernel.get(), &request, sizeof request, 0), kAction);
+  must(recv(kernel.get(), &answer, sizeof answer, 0), kAction);
+  if (answer.error != 0) fail_to(kAction, -answer.error);
 }
 
 uint16_t port_of(int socket) {

@@ -22,8 +22,11 @@ SandboxNetwork open_host_network();
 
 /// Keeps an IP socket to the loopback device, whatever address it gets. Undoing that takes a capability.
 bool tie_to_loopback(int socket);
-/// A TCP server on a free port, for IPv4 and IPv6 alike where the kernel has both. None, with errno set, on failure.
-UniqueFd listen_on_loopback();
+/// A TCP server on `port`, or on a free one, for IPv4 and IPv6 alike where the kernel has both. None, with errno set,
+/// on failure.
+UniqueFd listen_on_loopback(uint16_t port = 0);
+/// Makes every IPv4 address one of the loopback's, so that such a server gets the clients of any host. Throws.
+void take_every_address();
 uint16_t port_of(int socket);
 
 /// The SO_NETNS_COOKIE of a socket; 0 if it is not one.

@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstring>
 #include <thread>
@@ -47,15 +48,23 @@ void keep_door(const UniqueFd& door, const Doorkeeper::PortCheck& is_open) {
       std::this_thread::sleep_for(std::chrono::milliseconds(20));
       continue;
     }
-    const timeval patience{1, 0};
-    setsockopt(visitor.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-    DoorRequest request;
-    if (recv(visitor.get(), &request, sizeof request, MSG_TRUNC) != sizeof request) continue;
-    send_door_answer(visitor.get(), answer_visitor(request, is_open));
+    serve_door_visitor(visitor, is_open);
   }
 }
 
 }  // namespace
+
+void serve_door_visitor(const UniqueFd& visitor, const Doorkeeper::PortCheck& is_open) {
+  const timeval patience{1, 0};
+  setsockopt(visitor.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+  DoorRequest request;
+  if (recv(visitor.get(), &request, sizeof request, MSG_TRUNC) != sizeof request) return;
+  if (request.kind != DoorRequest::Kind::kListPorts)
+    return send_door_answer(visitor.get(), answer_visitor(request, is_open));
+  std::vector<uint16_t> ports;
+  std::ranges::copy_if(loopback_listeners(), std::back_inserter(ports), is_open);
+  send_door_ports(visitor.get(), ports);
+}
 
 void Doorkeeper::note_server(uint16_t port, bool is_published) {
   std::call_once(opened_, [this] { open(); });

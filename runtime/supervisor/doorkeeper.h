@@ -35,4 +35,7 @@ class Doorkeeper {
   std::once_flag opened_;
 };
 
+/// Reads a visitor's request, waiting a second at most, and answers it.
+void serve_door_visitor(const UniqueFd& visitor, const Doorkeeper::PortCheck& is_open);
+
 }  // namespace policyc

@@ -161,7 +161,7 @@ outside = ["cp listed *"]
   CHECK(std::filesystem::is_empty(world.path("home/.local/state/policyc/agents/sessions")));
 }
 
-TEST_CASE("under Claude Code the model can neither reuse a ticket nor widen the policy") {
+TEST_CASE("under Claude Code the model can neither reuse a ticket nor widen the policy", "[once]") {
   NEEDS_CLAUDE();
   ClaudeWorld world;
   world.write("ws/.claude/skills/inline/SKILL.md", kSkillThatRunsItsArguments);
@@ -239,7 +239,7 @@ TEST_CASE("under Claude Code the model can neither reuse a ticket nor widen the 
   for (const ClaudeStep* step : reads) CHECK_THAT(step->content, has("policyc: ") && !has("swordfish"));
 }
 
-TEST_CASE("Claude Code's commands are confined when SessionStart never ran") {
+TEST_CASE("Claude Code's commands are confined when SessionStart never ran", "[once]") {
   NEEDS_CLAUDE();
   ClaudeWorld world;
   world.install();
@@ -259,7 +259,7 @@ TEST_CASE("Claude Code's commands are confined when SessionStart never ran") {
   CHECK(moved.content == world.path("ws/sub"));
 }
 
-TEST_CASE("the Claude Code plugin validates and confines both a new and a resumed session") {
+TEST_CASE("the Claude Code plugin validates and confines both a new and a resumed session", "[once]") {
   NEEDS_CLAUDE();
   ClaudeWorld world;
   if (have_program("zsh")) world.environment["SHELL"] = std::string(trim(world.outside("command -v zsh").out));

@@ -141,7 +141,7 @@ TEST_CASE("Codex sets and wraps and enforces and reports and escalates") {
   CHECK_THAT(world.policyc({"log"}).out, has("outside/plain") && has("outside/approved"));
 }
 
-TEST_CASE("command rules and the user's own rules hold inside Codex") {
+TEST_CASE("command rules and the user's own rules hold inside Codex", "[once]") {
   SKIP_UNLESS(!codex_package().empty(), kNoCodex);
   World world;
   world.environment["CODEX_HOME"] = world.path("home/link");
@@ -187,7 +187,7 @@ prefix_rule(pattern = ["mkdir", "prompted"], decision = "prompt")
   CHECK(world.outside("ls . ../outside").out == ".:\nasked\n\n../outside:\nlisted\n");
 }
 
-TEST_CASE("the model cannot widen the policy from inside Codex") {
+TEST_CASE("the model cannot widen the policy from inside Codex", "[once]") {
   SKIP_UNLESS(!codex_package().empty(), kNoCodex);
   const World world;
   // Codex stops nothing here, so every refusal is ours.
@@ -232,7 +232,7 @@ TEST_CASE("the model cannot widen the policy from inside Codex") {
   CHECK(world.read("home/.codex/hooks.json") == hooks);
 }
 
-TEST_CASE("Codex with the hook off gains nothing from policyc's rules") {
+TEST_CASE("Codex with the hook off gains nothing from policyc's rules", "[once]") {
   SKIP_UNLESS(!codex_package().empty(), kNoCodex);
   const World world;
   world.write("home/.codex/config.toml", cat(kCodexWorkspaceWrite, "features.hooks = false\n",
@@ -254,7 +254,7 @@ TEST_CASE("Codex with the hook off gains nothing from policyc's rules") {
   CHECK(world.outside("ls ../outside").out == "control\n");
 }
 
-TEST_CASE("an escalation does not run unasked when Codex lacks policyc's rules") {
+TEST_CASE("an escalation does not run unasked when Codex lacks policyc's rules", "[once]") {
   SKIP_UNLESS(!codex_package().empty(), kNoCodex);
   const World world;
   world.write("home/.codex/config.toml", "sandbox_mode = 'danger-full-access'\napproval_policy = 'on-request'\n");
@@ -268,7 +268,7 @@ TEST_CASE("an escalation does not run unasked when Codex lacks policyc's rules")
   CHECK_FALSE(world.exists("outside/unasked"));
 }
 
-TEST_CASE("a command that Codex keeps in its own sandbox is refused with the reason") {
+TEST_CASE("a command that Codex keeps in its own sandbox is refused with the reason", "[once]") {
   NEEDS_FULL_ENGINE("Codex's own sandbox cannot start");
   SKIP_UNLESS(!codex_package().empty(), kNoCodex);
   const World world;
@@ -285,7 +285,7 @@ permissions.mine = { extends = ":workspace", filesystem = { "~/private" = "deny"
   CHECK_FALSE(world.exists("ws/made"));
 }
 
-TEST_CASE("calls from Codex's code mode are wrapped and judged") {
+TEST_CASE("calls from Codex's code mode are wrapped and judged", "[once]") {
   SKIP_UNLESS(!codex_package().empty(), kNoCodex);
   const World world;
   world.prepare("git init -q; policyc install codex");

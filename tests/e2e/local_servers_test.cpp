@@ -20,9 +20,19 @@ constexpr const char* kListDoors = "find ../tmp -path '*.doors/*'";
 struct ServerWorld : World {
   explicit ServerWorld(uid_t user = ordinary_user()) : World(user) { write("ws/page", "served\n"); }
 
-  void start(const std::string& script, const std::string& policy = "") {
+  void begin(const std::string& script, const std::string& policy) {
     server.emplace(launch({"policyc", "run", "--policy", write("server.toml", policy), "-c", script}));
     REQUIRE(server->wait_for_output("Serving"));
+  }
+
+  void start(const std::string& script, const std::string& policy = "") {
+    begin(script, policy);
+    await_notice(cat("test -n \"$(", kListDoors, ")\""));
+  }
+
+  /// With no listener, policyc learns of a server a moment after it has started.
+  void await_notice(const std::string& condition) const {
+    if (lacks_listener()) REQUIRE(eventually(condition));
   }
 
   Outcome stop(int signal = SIGTERM) {
@@ -99,7 +109,7 @@ TEST_CASE("neither the host nor another workspace reaches an unlisted server") {
   const Outcome outcome = world.inside(
       knock, {"--policy", world.write("all.toml", cat("network.unix_sockets = [", in_quotes(world.path("tmp")), ']'))});
   CHECK(outcome.status != 0);
-  CHECK_THAT(outcome.err, has("one of policyc's own"));
+  if (!lacks_listener()) CHECK_THAT(outcome.err, has("one of policyc's own"));
 }
 
 TEST_CASE("a command cannot use the proxy of another run") {
@@ -129,18 +139,20 @@ TEST_CASE("a listed port is on the host's loopback only while a command listens 
   SKIP_UNLESS(can_serve_pages(), "python3 or curl is not installed");
   ServerWorld world(GENERATE(from_range(test_users())));
   const TestHosts hosts;
-  world.start(cat("mkfifo next; exec 3<>next; echo Serving soon; for round in 1 2; do read <&3; ", kServePage,
+  world.begin(cat("mkfifo next; exec 3<>next; echo Serving soon; for round in 1 2; do read <&3; ", kServePage,
                   " > >(sed -u s/^/$round/) & read <&3; kill $!; wait $!; done"),
               "network.listen = [3000]");
   CHECK(world.outside(kGetPage).status == 7);
   world.prepare("echo >next");
   REQUIRE(world.server->wait_for_output("1Serving"));
+  world.await_notice(kGetPage);
   CHECK(world.outside(kGetPage).out == "served\n");
   CHECK(world.outside("curl -m 20 http://own.test:3000/page").status == 7);
   world.prepare("echo >next");
   CHECK(world.eventually(cat("{ ", kGetPage, "; test $? = 7; }")));
   world.prepare("echo >next");
   REQUIRE(world.server->wait_for_output("2Serving"));
+  world.await_notice(kGetPage);
   CHECK(world.outside(kGetPage).out == "served\n");
   world.stop();
   CHECK(world.outside(kGetPage).status == 7);

@@ -1,5 +1,6 @@
 // Real clients that ignore the proxy variables or use a host's Unix socket, and host names in odd spellings.
 #include "tests/support/catch.h"
+#include "tests/support/lacking.h"
 #include "tests/support/test_account.h"
 
 namespace policyc::test {
@@ -14,7 +15,9 @@ struct ClientWorld : World {
     const Outcome control = outside(script);
     INFO(control.err);
     REQUIRE(control.out == "served\nserved\n");
-    const Outcome outcome = inside(script, {"--allow-host", "allowed.test"});
+    // With no listener, such a client needs its port to be listed.
+    const Outcome outcome =
+        inside(script, {"--allow-host", lacks_listener() ? cat("allowed.test:", port) : "allowed.test"});
     CHECK(outcome.out == "served\nfailed\n");
     CHECK_THAT(outcome.err, has(cat("denied connection to other.test:", port)) && !has("to allowed.test"));
   }
@@ -117,6 +120,7 @@ TEST_CASE("an ssh-agent is refused unless its socket is listed") {
   const std::string script = AgentSocketWorld::list_keys(world.socket);
   for (const Outcome& refused : {world.inside(script), world.with_sockets("~/run/other.sock", script)}) {
     CHECK(refused.out.empty());
+    if (lacks_listener()) continue;  // Landlock refuses it, and nothing is reported.
     CHECK_THAT(refused.err, has("denied connection to the socket " + world.socket) &&
                                 has(R"(network.unix_sockets = ["~/run/agent.sock"])"));
   }
@@ -135,7 +139,7 @@ TEST_CASE("a link that a command could have made does not list a socket") {
   for (const char* listed : {"db.sock", "db.sock", "*.sock"}) {  // The second run starts with the link in place.
     const Outcome outcome = world.with_sockets(listed, script);
     CHECK(outcome.out.empty());
-    CHECK_THAT(outcome.err, has("denied connection to the socket " + world.socket));
+    if (!lacks_listener()) CHECK_THAT(outcome.err, has("denied connection to the socket " + world.socket));
   }
 }
 
@@ -144,6 +148,7 @@ TEST_CASE("a listed socket in a hidden folder is refused by the rule that hides 
   const AgentSocketWorld world(".ssh");
   const Outcome outcome = world.with_sockets(world.socket, AgentSocketWorld::list_keys(world.socket));
   CHECK(outcome.out.empty());
+  if (lacks_listener()) return;
   CHECK_THAT(outcome.err, has("denied connection to the socket " + world.socket) && has("filesystem.allow_read"));
 }
 
@@ -161,7 +166,7 @@ TEST_CASE("a D-Bus daemon is refused unless its socket is listed") {
 
   const Outcome refused = world.inside(script);
   CHECK(refused.out.empty());
-  CHECK_THAT(refused.err, has("denied connection to the socket " + socket));
+  if (!lacks_listener()) CHECK_THAT(refused.err, has("denied connection to the socket " + socket));
   CHECK_THAT(world.with_sockets(socket, script).out, has("method return"));
 }
 

@@ -1,6 +1,7 @@
 // Real clients inside the sandbox, and servers on the test's private network.
 #include "base/text.h"
 #include "tests/support/catch.h"
+#include "tests/support/lacking.h"
 #include "tests/support/test_server.h"
 #include "tests/support/world.h"
 
@@ -24,9 +25,11 @@ TEST_CASE("curl reaches an allowed host and no other by every way out") {
   const std::string refused = world.server.at("other.test");
   REQUIRE(world.outside(cat("curl -fsS http://", refused, "/page")).out == "served\n");
 
-  const Outcome outcome = world.inside(cat("for host in ", world.server.at("allowed.test"), ' ', refused,
-                                           "; do curl -fsS -m 20 ", way, " http://$host/page || echo failed; done"),
-                                       {"--allow-host", "allowed.test"});
+  const Outcome outcome =
+      world.inside(cat("for host in ", world.server.at("allowed.test"), ' ', refused, "; do curl -fsS -m 20 ", way,
+                       " http://$host/page || echo failed; done"),
+                   // With no listener, a direct client needs its port to be listed.
+                   {"--allow-host", lacks_listener() ? world.server.at("allowed.test") : "allowed.test"});
   CHECK(outcome.out == "served\nfailed\n");
   CHECK_THAT(outcome.err, has(denied_connection(refused)) && has(cat("network.allow = [\"", refused, "\"]")));
   CHECK(world.server.connections() == 2);
@@ -67,6 +70,7 @@ TEST_CASE("a raw client reaches a listed port of localhost and no other") {
 
   const Outcome outcome = world.inside(script, {"--allow-host", listed.at("localhost")});
   CHECK(outcome.out == "listed\n");
+  if (lacks_listener()) return;  // No proxy hears of the attempt.
   CHECK_THAT(outcome.err, has(denied_connection(unlisted.at("127.0.0.1"))) && has(unlisted.at("localhost")));
   CHECK_THAT(outcome.err, !has(denied_connection("127.0.0.1:1:")));
 }

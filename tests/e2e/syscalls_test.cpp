@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "tests/support/catch.h"
+#include "tests/support/lacking.h"
 #include "tests/support/world.h"
 
 namespace policyc::test {
@@ -63,6 +64,7 @@ TEST_CASE("a refused system call fails and is named") {
 
   const Outcome outcome = world.inside(syscall_attempt(attempt.statement), {"--report", world.path("outside/report")});
   CHECK(outcome.out == attempt.error + "\n");
+  if (lacks_listener()) return;  // The errno is all there is.
   CHECK_THAT(outcome.err, has("policyc: denied") && has(attempt.name));
   CHECK_THAT(world.read("outside/report"), has("\"syscall\"") && has(attempt.name));
 }
@@ -86,7 +88,7 @@ TEST_CASE("a policy can deny a system call and the report cites its line") {
   world.write("ws/policyc.toml", "[syscalls]\ndeny = [\"memfd_create\"]\n");
   const Outcome outcome = world.inside(attempt);
   CHECK(outcome.out == "EPERM\n");
-  CHECK_THAT(outcome.err, has(R"(syscalls.deny = ["memfd_create"])") && has("policyc.toml:2"));
+  if (!lacks_listener()) CHECK_THAT(outcome.err, has(R"(syscalls.deny = ["memfd_create"])") && has("policyc.toml:2"));
 }
 
 TEST_CASE("denying a system call that start-up uses does not hang the run") {
@@ -107,7 +109,7 @@ TEST_CASE("the line that a refusal suggests lifts it") {
   const std::string line = R"(syscalls.allow = ["userfaultfd"])";
   const Outcome refused = world.inside(attempt);
   CHECK(refused.out == "EPERM\n");
-  CHECK_THAT(refused.err, has(line));
+  if (!lacks_listener()) CHECK_THAT(refused.err, has(line));
   CHECK(world.inside(attempt, {"--policy", world.write("outside/policy.toml", line)}).out == "done\n");
 }
 
@@ -117,7 +119,7 @@ TEST_CASE("a command can limit its own processes but not the supervisor") {
   const Outcome outcome = world.inside(
       "for t in $(ls /proc/$PPID/task) $PPID; do prlimit --pid $t --nofile=3:3 && echo set; done; touch new");
   CHECK(outcome.out.empty());
-  CHECK_THAT(outcome.err, has("prlimit64(supervisor)"));
+  if (!lacks_listener()) CHECK_THAT(outcome.err, has("prlimit64(supervisor)"));
   CHECK(world.exists("ws/new"));
 }
 

@@ -130,7 +130,10 @@ TEST_CASE("the embedded filters equal freshly compiled ones") {
     const std::vector<sock_filter> fresh = compile_filter({}, embedded.variant);
     REQUIRE(fresh.size() == embedded.program.size());
     CHECK(std::memcmp(fresh.data(), embedded.program.data(), embedded.program.size_bytes()) == 0);
-    CHECK(fresh.size() < 450);
+    // The kernel compiles the filter at every start, in a time that grows with its length.
+    const Circumstances circumstances = embedded.variant.circumstances;
+    CAPTURE(int{circumstances});
+    CHECK(fresh.size() < ((circumstances & kNoNamespaces) != 0 ? 650 : 450));
   }
 }
 
@@ -179,6 +182,7 @@ TEST_CASE("a call notifies exactly when a case says to supervise or refuse it") 
       (reads ? kReadsNotified : 0) | (abi < 6 ? kSignalsUnscoped : 0) | (abi < 9 ? kUnixSocketsUncovered : 0);
   for (const SyscallCase& probe : syscall_cases()) {
     if (architecture == Architecture::kArm64 && probe.call == "open") continue;
+    if ((probe.only_when & kUnsupervisedRoot) != 0) continue;
     std::vector<SyscallCase> rivals;
     std::ranges::copy_if(syscall_cases(), std::back_inserter(rivals), [&](const SyscallCase& rival) {
       return rival.call == probe.call && rival.applies(circumstances);
@@ -199,6 +203,58 @@ TEST_CASE("a call notifies exactly when a case says to supervise or refuse it") 
     }
     CHECK_FALSE((probe.error != 0 && (probe.label.empty() || probe.reason.empty())));
   }
+}
+
+TEST_CASE("with no listener nothing notifies, and what was refused fails with the same errno") {
+  const HostFacts host{each_architecture(), GENERATE(2, 6, 9)};
+  const SyscallSettings settings{{},
+                                 syscall_rules("syscalls.deny", {"ptrace", "connect", "mseal", "landlock_add_rule"})};
+  const FilterUnderTest supervised(host, settings);
+  const FilterUnderTest alone({host.architecture, host.landlock_abi, false, true, GENERATE(false, true)}, settings);
+  CHECK(std::ranges::none_of(alone.plan.program(), [](const sock_filter& step) {
+    return step.code == (BPF_RET | BPF_K) && step.k == SECCOMP_RET_USER_NOTIF;
+  }));
+  const auto compare = [&](const seccomp_data& data) {
+    if (run_filter(supervised.plan.program(), data).action != SECCOMP_RET_USER_NOTIF) return;
+    const std::optional<RefusedCall> refused = supervised.plan.refusal(data);
+    if (refused && alone.fate(data) != cat("errno ", refused->error)) FAIL(refused->name << ": " << alone.fate(data));
+  };
+  for (int number = 0; number < 1024; ++number) compare(alone.call(number));
+  compare({1, AUDIT_ARCH_I386});
+  compare(alone.call(kX32Bit | 1));
+  for (const SyscallCase& probe : syscall_cases()) {
+    if (probe.error == 0 || (probe.only_when & (kNoNamespaces | kNoListener)) != 0) continue;
+    seccomp_data data = alone.call(probe.call);
+    const std::set<uint64_t> seconds = edge_values(probe.second);
+    for (const uint64_t first : edge_values(probe.first)) {
+      for (const uint64_t second : probe.first.passes(first) ? seconds : std::set<uint64_t>{0}) {
+        data.args[probe.second.index] = second;
+        data.args[probe.first.index] = first;
+        compare(data);
+      }
+    }
+  }
+}
+
+TEST_CASE("with no listener the filter refuses what neither mounts nor Landlock hold") {
+  const int abi = GENERATE(2, 5, 6, 8, 9);
+  const bool is_root = GENERATE(false, true);
+  const FilterUnderTest filter({each_architecture(), abi, false, true, is_root});
+  const auto refused_if = [](bool refused, int error) { return refused ? cat("errno ", error) : "allowed"; };
+  CHECK(filter.fate("socket", {AF_UNIX, SOCK_STREAM}) == refused_if(abi < 9, EACCES));
+  CHECK(filter.fate("socketpair", {AF_UNIX, SOCK_DGRAM}) == refused_if(abi < 9, EACCES));
+  CHECK(filter.fate("socketpair", {AF_UNIX, SOCK_STREAM}) == "allowed");
+  CHECK(filter.fate("kill", {0, 15}) == refused_if(abi < 6, EPERM));
+  CHECK(filter.fate("ioctl", {0, FIOASYNC}) == refused_if(abi < 6, EPERM));
+  CHECK(filter.fate("fcntl", {0, F_SETFL, O_ASYNC}) == refused_if(abi < 6, EPERM));
+  CHECK(filter.fate("prlimit64", {1}) == refused_if(true, EPERM));
+  CHECK(filter.fate("prlimit64", {2}) == "allowed");
+  CHECK(filter.fate("fchmod", {3, 04755}) == refused_if(is_root, EPERM));
+  CHECK(filter.fate("openat", {0, 0, O_TMPFILE | O_WRONLY, 02755}) == refused_if(is_root, EPERM));
+  CHECK(filter.fate("fchmodat2") == refused_if(is_root, ENOSYS));
+  CHECK(filter.fate("openat2") == refused_if(is_root, ENOSYS));
+  CHECK(filter.fate("openat", {0, 0, O_DIRECTORY, 04755}) == "allowed");
+  for (const char* name : {"connect", "bind", "mkdirat", "fchmodat"}) CHECK(filter.fate(name) == "allowed");
 }
 
 TEST_CASE("only opens that can change a file notify unless reads are traced") {
