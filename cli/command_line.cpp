@@ -11,6 +11,7 @@
 #include "cli/learn.h"
 #include "cli/options.h"
 #include "cli/output.h"
+#include "cli/self_test_probe.h"
 
 namespace policyc {
 namespace {
@@ -206,6 +207,8 @@ int start_clean(CLI::App& app, Words words) {
 
 int start_doctor(CLI::App& app, Words words) {
   DoctorOptions options;
+  add_value(app, "--engine", "NAME", options.engine, "The engine to test, as for run. Default: auto");
+  app.add_flag("--verbose", options.verbose, "Also list the trials that hold");
   app.add_flag("--json", options.json, "Answer with one JSON object");
   parse_words(app, std::move(words));
   return doctor_command(options);
@@ -237,7 +240,8 @@ constexpr Subcommand kSubcommands[] = {
      "  policyc trust\n  policyc trust --revoke"},
     {"clean", start_clean, "Remove the workspace's private caches and temporary files",
      "  policyc clean\n  policyc clean --all"},
-    {"doctor", start_doctor, "Show which guarantees hold on this machine", "  policyc doctor --json"},
+    {"doctor", start_doctor, "Test which guarantees hold on this machine",
+     "  policyc doctor --verbose\n  policyc doctor --engine supervisor --json"},
     {"compile", start_compile, "Print what the policy compiles to",
      "  policyc compile --target plan\n  policyc compile --target seccomp --arch arm64 -o filter.bpf"},
     {"hook", start_hook, "For agents: answer the event on standard input", "  policyc hook claude <event.json"},
@@ -269,6 +273,7 @@ int run_command_line(std::vector<std::string> words) {
   }
   // Building a parser would be a tenth of a hook's time.
   if (name == "hook" && words.size() == 2 && !words[1].starts_with('-')) return hook_command(words[1]);
+  if (name == kProbeCommand) return probe_command(words);
   const Subcommand* command = std::ranges::find(kSubcommands, name, &Subcommand::name);
   if (command == std::end(kSubcommands)) throw Error(cat("unknown command ", in_quotes(name), "; see policyc --help"));
 

@@ -98,6 +98,8 @@ struct CleanOptions {
 int clean_command(const CleanOptions& options);
 
 struct DoctorOptions {
+  std::string engine = "auto";
+  bool verbose = false;
   bool json = false;
 };
 int doctor_command(const DoctorOptions& options);
