@@ -44,7 +44,8 @@ def seccomp_for_runc(profile):
     return {
         **only(profile, "defaultAction", "defaultErrnoRet"),
         "architectures": [architecture, *family["subArchitectures"]],
-        "syscalls": [only(rule, "names", "action", "args", "errnoRet") for rule in profile["syscalls"] if applies(rule)],
+        "syscalls": [only(rule, "names", "action", "args", "errnoRet")
+                     for rule in profile["syscalls"] if applies(rule)],
     }
 
 

@@ -23,7 +23,8 @@ WITH_NETWORK = ["unshare", "--net", "sh", "-ec",
 def list_tests(options):
     listing = subprocess.run(["ctest", "--show-only=json-v1", "-L", "^e2e$", *options],
                              cwd=CHECKOUT / "build", stdout=subprocess.PIPE, check=True)
-    return [(test["name"].removeprefix("e2e:").strip(), test["command"]) for test in json.loads(listing.stdout)["tests"]]
+    tests = json.loads(listing.stdout)["tests"]
+    return [(test["name"].removeprefix("e2e:").strip(), test["command"]) for test in tests]
 
 
 def run_in_container(seccomp, command):

@@ -50,7 +50,8 @@ TEST_CASE("gdb stops and changes a program in the sandbox") {
   const Outcome outcome =
       world.inside("gcc -g a.c && gdb -batch -ex 'break main' -ex run -ex 'set var answer = 5' -ex continue ./a.out");
   CHECK_THAT(quiet_output(outcome), has("Breakpoint 1, main") && has("exited with code 05"));
-  CHECK_THAT(outcome.err, !has("randomization"));
+  // Docker itself refuses to turn it off.
+  if (world.outside("setarch -R true").status == 0) CHECK_THAT(outcome.err, !has("randomization"));
 }
 
 TEST_CASE("strace follows the sandbox's processes through supervised calls") {

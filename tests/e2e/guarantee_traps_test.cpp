@@ -12,6 +12,7 @@
 #include "base/file_view.h"
 #include "base/text.h"
 #include "tests/support/catch.h"
+#include "tests/support/container.h"
 #include "tests/support/file_calls.h"
 
 namespace policyc::test {
@@ -39,6 +40,11 @@ bool holds_seccomp_listener(pid_t pid) {
            const auto target = disk().read_link(cat("/proc/", pid, "/fd/", fd.name));
            return target && *target == "anon_inode:seccomp notify";
          });
+}
+
+bool has_supervisor_name(pid_t pid) {
+  const auto name = disk().read(cat("/proc/", pid, "/comm"), 64);
+  return name && *name == "sandbox-init\n";
 }
 
 }  // namespace
@@ -73,7 +79,9 @@ TEST_CASE("the run ends when its supervisor dies") {
   Process run(world.launch({"policyc", "run", "--", "bash", "-c", "setsid sleep 600 & echo started; wait"}));
   REQUIRE(run.wait_for_output("started"));
   const std::vector<pid_t> family = family_of(run.pid());
-  const auto supervisor = std::ranges::find_if(family, holds_seccomp_listener);
+  // In a container, not even root can see its descriptors.
+  const auto supervisor =
+      std::ranges::find_if(family, in_test_container() ? has_supervisor_name : holds_seccomp_listener);
   SKIP_UNLESS(supervisor != family.end() || getuid() == 0, "only root can see which process is the supervisor");
   REQUIRE(supervisor != family.end());
   std::vector<UniqueFd> ends;

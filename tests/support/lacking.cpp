@@ -41,6 +41,8 @@ bool take_features_away() {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone3, 0, 1),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, feature_to_lack() == "container" ? SYS_unshare : ~0U, 6, 0),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, feature_to_lack() == "container" ? SYS_process_vm_readv : ~0U, 5, 0),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, feature_to_lack() == "container" ? SYS_pidfd_getfd : ~0U, 4, 0),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone, 1, 0),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_unshare, 0, 3),

@@ -3,7 +3,8 @@
 
 namespace policyc::test {
 
-/// Whether POLICYC_TEST_WITHOUT is "userns", or "container", which also takes away pidfd_getfd as Docker does.
+/// Whether POLICYC_TEST_WITHOUT is "userns", or "container", which also takes away pidfd_getfd, process_vm_readv and
+/// every unshare, as Docker 20.10 does.
 bool lacks_user_namespaces();
 /// Whether it is "listener": an outer filter then holds the one seccomp listener, as WSL2 does.
 bool lacks_listener();
