@@ -86,7 +86,9 @@ ReopenedFiles::ReopenedFiles(const std::vector<InheritedFile>& files) {
 void ReopenedFiles::put_in_place() {
   for (Entry& entry : entries_) {
     // The first opening serves for what the sandbox does not show, such as a hidden file. Its mount is read-only now.
-    if (UniqueFd shown = open_same_file(entry.fd, entry.path)) {
+    UniqueFd shown = open_same_file(entry.fd, entry.path);
+    if (!shown) shown = open_same_file(entry.fd, "/dev/console");  // The sandbox's name for the terminal.
+    if (shown) {
       entry.reopened = std::move(shown);
     } else if (!is_on_read_only_mount(entry.reopened.get())) {
       entry.reopened.reset();

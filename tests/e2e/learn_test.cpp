@@ -1,11 +1,13 @@
 #include "base/text.h"
 #include "tests/support/catch.h"
+#include "tests/support/lacking.h"
 #include "tests/support/test_server.h"
 #include "tests/support/world.h"
 
 namespace policyc::test {
 
 TEST_CASE("learn prints the smallest policy under which the command passes") {
+  NEEDS_LISTENER("learn is refused");
   const World world(GENERATE(from_range(test_users())));
   world.prepare("mkdir -p ~/.cache ~/many ~/few ~/edited; echo a >~/edited/file");
   const std::string script = R"(echo 'allow = ["*"]'; ok=0
@@ -34,6 +36,7 @@ allow_write = [
 }
 
 TEST_CASE("learn proposes the host and port that were refused") {
+  NEEDS_LISTENER("learn is refused");
   SKIP_UNLESS(have_program("curl"), "curl is not installed");
   const World world;
   const TestHosts hosts;
@@ -47,6 +50,7 @@ TEST_CASE("learn proposes the host and port that were refused") {
 }
 
 TEST_CASE("learn proposes a database's socket but not Docker's") {
+  NEEDS_LISTENER("learn is refused");
   SKIP_UNLESS(have_program("python3"), "python3 is not installed");
   const World world;
   Process servers(world.launch({"python3", "-c", R"(import os, signal, socket
@@ -61,6 +65,7 @@ print("up", flush=True); signal.pause())"}));
 }
 
 TEST_CASE("learn only comments on credentials and wide folders and protected paths") {
+  NEEDS_LISTENER("learn is refused");
   const World world(GENERATE(from_range(test_users())));
   world.write("home/.aws/credentials", "secret");
   const Outcome learnt = world.policyc({"learn", "-c", R"(cat ~/.aws/credentials; mkdir ~/.config; chmod 700 ~
@@ -76,12 +81,14 @@ TEST_CASE("learn only comments on credentials and wide folders and protected pat
 }
 
 TEST_CASE("learn never merges files into the home folder") {
+  NEEDS_LISTENER("learn is refused");
   const World world;
   const Outcome learnt = world.policyc({"learn", "-c", "touch ~/{1..9} ~/tmp.AbCdEf"});
   CHECK_THAT(learnt.out, has("\"~/9\"") && !has("\"~\""));
 }
 
 TEST_CASE("learn passes on a failure that no denial explains") {
+  NEEDS_LISTENER("learn is refused");
   const Outcome learnt = World().policyc({"learn", "--", "no-such-program"});
   CHECK(learnt.status == 127);
   CHECK_THAT(learnt.err, has("nothing was denied"));

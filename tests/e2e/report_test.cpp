@@ -2,11 +2,13 @@
 
 #include "base/text.h"
 #include "tests/support/catch.h"
+#include "tests/support/lacking.h"
 #include "tests/support/world.h"
 
 namespace policyc::test {
 
 TEST_CASE("the line that a denial suggests allows the write") {
+  NEEDS_LISTENER("denied writes are not reported");
   const World world(GENERATE(from_range(test_users())));
   const Outcome denied = world.inside("echo a >~/notes.txt");
   CHECK(denied.status == 1);
@@ -19,6 +21,7 @@ TEST_CASE("the line that a denial suggests allows the write") {
 }
 
 TEST_CASE("the report counts repeats and keeps a command's text as text") {
+  NEEDS_LISTENER("denied writes are not reported");
   const World world;
   const Outcome outcome =
       world.inside(R"(for i in 1 2 3; do : 2>/dev/null >~/$'\e[2J"\n\xff'; done)", {"--report", "r.jsonl"});
@@ -35,7 +38,7 @@ TEST_CASE("a command can neither forge the report nor redirect it") {
   const World world;
   world.write("outside/victim", "whole");
   CHECK(world.inside("touch ~/x; rm r.jsonl || : >r.jsonl", {"--report", "r.jsonl"}).status == 1);
-  CHECK_THAT(world.read("ws/r.jsonl"), has(world.path("home/x")));
+  if (!lacks_listener()) CHECK_THAT(world.read("ws/r.jsonl"), has(world.path("home/x")));
   CHECK(world.inside("ln -sf ../outside/victim r.jsonl").status == 0);
   CHECK(world.inside("true", {"--report", "r.jsonl"}).status == 125);
   CHECK(world.read("outside/victim") == "whole");
@@ -48,10 +51,11 @@ TEST_CASE("a denied read is named from the command's words or with --trace") {
   CHECK(world.outside("sh reader").out == "secret");
   CHECK_THAT(world.inside("cat ~/.aws/credentials").err, has(named));
   CHECK_THAT(world.inside("sh reader").err, !has(named));
-  CHECK_THAT(world.inside("sh reader", {"--trace"}).err, has(named));
+  if (!lacks_listener()) CHECK_THAT(world.inside("sh reader", {"--trace"}).err, has(named));
 }
 
 TEST_CASE("a long run shows its denials as they happen") {
+  NEEDS_LISTENER("denied writes are not reported");
   const World world;
   Process run(world.launch({"policyc", "run", "-c", "touch ~/x; sleep 300"}));
   CHECK(run.wait_for_output("policyc: denied write"));
@@ -67,7 +71,7 @@ s = socket.socket(socket.AF_UNIX); s.bind(sys.argv[1]); s.listen(); print(s.gets
   CHECK(world.outside("python3 dial.py host.sock").status == 0);
   const Outcome refused = world.inside("python3 dial.py host.sock");
   CHECK(refused.status == 1);
-  CHECK_THAT(refused.err, has("denied connection to the socket " + world.path("ws/host.sock")));
+  if (!lacks_listener()) CHECK_THAT(refused.err, has("denied connection to the socket " + world.path("ws/host.sock")));
   CHECK(world.inside("read name < <(python3 serve.py $PWD/own.sock); cd /; python3 $OLDPWD/dial.py $name").status == 0);
 }
 

@@ -27,6 +27,15 @@ TEST_CASE("with no supervisor a file given for reading cannot be changed", "[onc
   CHECK(world.outside(run + look).out == "given\n644\ngiven\n");
 }
 
+TEST_CASE("with no supervisor the terminal can be reopened but not changed", "[once]") {
+  NEEDS_NAMESPACES_ENGINE();
+  SKIP_UNLESS(have_program("script"), "script is not installed");
+  const World world(GENERATE(from_range(test_users())));
+  world.write("ws/work", "chmod 600 /dev/stdin 2>/dev/null && echo changed; echo reopened >/dev/stderr");
+  REQUIRE(world.outside("script -qec 'sh work' /dev/null").out == "changed\r\nreopened\r\n");
+  CHECK(world.outside(cat("script -qec '", kRunUnsupervised, " -- sh work' /dev/null")).out == "reopened\r\n");
+}
+
 TEST_CASE("with no supervisor a shared input is read on from where the command stopped", "[once]") {
   NEEDS_NAMESPACES_ENGINE();
   const World world;
@@ -106,14 +115,12 @@ TEST_CASE("with no supervisor root makes no set-id file", "[once]") {
   CHECK(outcome.out.empty());
 }
 
-TEST_CASE("with no supervisor tracing and learning are refused with the reason", "[once]") {
+TEST_CASE("with no supervisor tracing is refused with the reason", "[once]") {
   NEEDS_NAMESPACES_ENGINE();
   const World world;
-  for (const char* command : {"run --trace", "learn"}) {
-    const Outcome outcome = world.outside(cat("policyc ", command, " --engine namespaces -- touch ran"));
-    CHECK(outcome.status != 0);
-    CHECK_THAT(outcome.err, has("need the seccomp listener"));
-  }
+  const Outcome outcome = world.inside("touch ran", {"--trace", "--engine", "namespaces"});
+  CHECK(outcome.status == 125);
+  CHECK_THAT(outcome.err, has("need the seccomp listener"));
   CHECK_FALSE(world.exists("ws/ran"));
 }
 

@@ -133,7 +133,9 @@ TEST_CASE("the embedded filters equal freshly compiled ones") {
     // The kernel compiles the filter at every start, in a time that grows with its length.
     const Circumstances circumstances = embedded.variant.circumstances;
     CAPTURE(int{circumstances});
-    CHECK(fresh.size() < ((circumstances & kNoNamespaces) != 0 ? 650 : 450));
+    CHECK(fresh.size() < ((circumstances & kNoNamespaces) != 0      ? 650
+                          : (circumstances & kSignalsUnscoped) != 0 ? 500
+                                                                    : 450));
   }
 }
 
@@ -223,7 +225,7 @@ TEST_CASE("with no listener nothing notifies, and what was refused fails with th
   compare({1, AUDIT_ARCH_I386});
   compare(alone.call(kX32Bit | 1));
   for (const SyscallCase& probe : syscall_cases()) {
-    if (probe.error == 0 || (probe.only_when & (kNoNamespaces | kNoListener)) != 0) continue;
+    if (probe.error == 0 || (probe.only_when & (kNoNamespaces | kNoListener | kUnsupervisedRoot)) != 0) continue;
     seccomp_data data = alone.call(probe.call);
     const std::set<uint64_t> seconds = edge_values(probe.second);
     for (const uint64_t first : edge_values(probe.first)) {
