@@ -14,6 +14,7 @@
 #include "cli/find_places.h"
 #include "cli/options.h"
 #include "cli/output.h"
+#include "runtime/sandbox/placeholders.h"
 
 namespace policyc {
 namespace {
@@ -105,6 +106,7 @@ int clean_command(const CleanOptions& options) {
   refuse_if_nested();
   // With --all there need be no workspace.
   const Places places = find_places(options.all ? "/" : options.policy.workspace);
+  clear_stale_placeholders(places.home);
   TreeRemover remover;
   bool found = false;
   bool failed = false;

@@ -12,6 +12,7 @@
 
 #include "base/file_view.h"
 #include "base/paths.h"
+#include "base/placeholder.h"
 #include "base/sha256.h"
 #include "base/text.h"
 
@@ -46,7 +47,9 @@ std::string find_workspace(const std::string& flag, std::string_view home) {
   if (here == "/") throw Error("the workspace would be the whole file system; change folder, or pass --workspace");
   // The search ends at the first `.git`, valid or not, so that a command gains nothing by damaging its repository.
   for (std::string folder = here; folder != "/"; folder.resize(parent_of(folder).size())) {
-    if (disk().type_of(join_path(folder, ".git"))) return is_too_wide(folder, here, home) ? here : folder;
+    const std::string git = join_path(folder, ".git");
+    if (disk().type_of(git) && !is_placeholder_folder(disk(), git))
+      return is_too_wide(folder, here, home) ? here : folder;
   }
   return here;
 }

@@ -9,6 +9,7 @@
 #include "base/file_view.h"
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/placeholder.h"
 #include "base/text.h"
 #include "cli/find_places.h"
 #include "cli/init_registries.h"
@@ -19,6 +20,7 @@
 #include "compiler/sources/schema.h"
 #include "runtime/engines/host_probe.h"
 #include "runtime/sandbox/descriptors.h"
+#include "runtime/sandbox/placeholders.h"
 
 namespace policyc {
 namespace {
@@ -207,8 +209,11 @@ int init_command(const InitOptions& options) {
     return 0;
   }
   if (inside_a_sandbox()) throw Error("a policy cannot be written from inside the sandbox; a person must run this");
+  clear_stale_placeholders(places.home);
   for (const char* name : {"policyc.toml", "policyc.json"}) {
     if (const std::string path = join_path(places.workspace, name); disk().type_of(path)) {
+      if (is_placeholder_folder(disk(), path))
+        throw Error(cat(printable(path), " is held for a sandboxed command; try again when that has ended"));
       throw Error(cat(printable(path), " exists already; policyc init --dry-run prints what a new one would hold"));
     }
   }

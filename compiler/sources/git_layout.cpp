@@ -3,6 +3,7 @@
 #include <climits>
 
 #include "base/paths.h"
+#include "base/placeholder.h"
 #include "compiler/policy/git_config.h"
 
 namespace policyc {
@@ -12,7 +13,7 @@ namespace {
 std::optional<std::string> read_git_pointer(const FileView& files, const std::string& folder, std::string_view name,
                                             std::string_view prefix = {}) {
   const Result<std::string> content = files.read(join_path(folder, name), size_t{2} * PATH_MAX);
-  if (!content || !content->starts_with(prefix)) return std::nullopt;
+  if (!content || !content->starts_with(prefix) || *content == placeholder_text(name)) return std::nullopt;
   std::string_view path = std::string_view(*content).substr(prefix.size());
   path = path.substr(0, path.find_last_not_of("\r\n") + 1);
   path = path.substr(0, path.find('\0'));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/paths.h"
+#include "base/placeholder.h"
 #include "base/text.h"
 #include "compiler/policy/path_pattern.h"
 #include "compiler/sources/defaults.h"
@@ -22,7 +23,9 @@ class LayerMerger {
       administrator_ = read(sources_.administrator_file, Layer::kAdministrator).entries;
     }
     if (is_present(sources_.user_file)) apply(read(sources_.user_file, Layer::kUser).entries);
-    for (const std::string& file : sources_.outer_files) apply_outer(file);
+    for (const std::string& file : sources_.outer_files) {
+      if (is_present(file)) apply_outer(file);
+    }
     apply_project();
     std::vector<Entry> managed = apply_agent();
     for (const std::string& file : sources_.policy_files) apply(read(file, Layer::kCommandLine).entries);
@@ -41,7 +44,15 @@ class LayerMerger {
   bool is_present(const std::string& path) const {
     if (path.empty()) return false;
     const Result<FileType> type = files_.type_of(path);
+    if (type && *type == FileType::kFolder) return !is_vacant_folder(path);
     return type || (type.error() != ENOENT && type.error() != ENOTDIR);
+  }
+
+  /// A placeholder is empty for a moment as it comes and goes.
+  bool is_vacant_folder(const std::string& path) const {
+    const Result<std::vector<FolderEntry>> entries = files_.list(path);
+    if (!entries) return entries.error() == ENOENT;
+    return entries->empty() || (entries->size() == 1 && entries->front().name == kPlaceholderMark);
   }
 
   PolicyChain read(const std::string& path, Layer layer) {

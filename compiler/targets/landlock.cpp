@@ -142,10 +142,20 @@ LandlockPlan lower_landlock(const FilePolicy& policy, const MountPlan& mounts, c
   plan.supervisor.grants = {{"/dev", write_in_place}, {"/dev/shm", write}};
   plan.command.grants = host.lacks_namespaces ? host_device_grants(policy, write) : device_grants(policy, write);
 
-  for (const std::string& root : mounts.writable) plan.supervisor.grants.push_back({root, write});
+  for (const std::string& root : mounts.writable) {
+    const Result<FileType> type = host.lacks_listener ? files.type_of(root) : FileType::kFolder;
+    plan.supervisor.grants.push_back({root, type && *type == FileType::kFolder ? write : write_in_place});
+    if (host.lacks_listener) plan.command.grants.push_back(plan.supervisor.grants.back());
+  }
+  if (!mounts.tmp.path.empty()) {
+    plan.supervisor.grants.push_back({mounts.tmp.path, write});
+    plan.command.grants.push_back({mounts.tmp.path, write | landlock::kReadFile});
+  }
   plan.supervisor.grants.push_back({"/proc", write_in_place});  // For debuggers. It opens only a few names there.
 
-  for (std::string& folder : clear_folders(policy, files)) plan.command.grants.push_back({std::move(folder), write});
+  if (!host.lacks_listener) {
+    for (std::string& folder : clear_folders(policy, files)) plan.command.grants.push_back({std::move(folder), write});
+  }
   if (host.landlock_covers_unix_sockets()) plan.command.handled |= landlock::kResolveUnix;
   if (host.lacks_namespaces) {
     plan.command.handled |= landlock::kReadFile | landlock::kReadDir;

@@ -1,5 +1,6 @@
 // Lowers the file rules to Landlock. The command is granted only folders beneath which no deny can match, so the kernel
-// alone never allows a denied write. The rest of each writable root is left to the supervisor.
+// alone never allows a denied write. The rest of each writable root is left to the supervisor. With no
+// supervisor, the roots are granted whole and mounts hold the denies.
 #pragma once
 
 #include <cstdint>

@@ -98,8 +98,12 @@ class MaskBuilder {
 
 }  // namespace
 
+std::vector<Mask> lower_masks(const FilePolicy& policy, const FileView& files) {
+  return MaskBuilder(policy, files).build();
+}
+
 MountPlan lower_mounts(const FilePolicy& policy, const FileView& files) {
-  return {writable_mounts(policy, files), MaskBuilder(policy, files).build()};
+  return {writable_mounts(policy, files), lower_masks(policy, files)};
 }
 
 }  // namespace policyc

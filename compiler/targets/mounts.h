@@ -26,10 +26,38 @@ struct MaskEntry {
 /// Covers one hidden path. The first entry is that path; the others lie beneath it, parents first.
 using Mask = std::vector<MaskEntry>;
 
+/// A mount inside a writable folder, which holds a rule where no supervisor does.
+struct Hold {
+  enum class Kind : uint8_t {
+    kPinned,    ///< Cannot be removed or renamed. A mount of the path on itself does that.
+    kWritable,  ///< Writable again, inside what is read-only.
+    kReadOnly,
+  };
+  /// The placeholder to make if the path is absent.
+  enum class Filler : uint8_t { kMarkedFolder, kEmptyFolder, kFile };
+
+  std::string path;  ///< If it is a link, the link itself is held.
+  Kind kind = Kind::kReadOnly;
+  Filler filler = Filler::kMarkedFolder;
+};
+
+struct PrivateTmp {
+  std::string path;                ///< Empty if /tmp is the host's.
+  std::string source;              ///< The workspace's own folder that is mounted there.
+  std::vector<std::string> shown;  ///< The host's entries that stay in sight, read-only.
+};
+
 struct MountPlan {
   std::vector<std::string> writable;  ///< Existing folders, none inside another.
   std::vector<Mask> masks;            ///< Outermost first.
+
+  // Only where mounts alone hold the rules. `writable` may then also list files.
+  std::vector<Hold> holds = {};               ///< Sorted by path.
+  std::vector<std::string> git_folders = {};  ///< To be searched for new links after the run.
+  PrivateTmp tmp = {};
 };
+
+std::vector<Mask> lower_masks(const FilePolicy& policy, const FileView& files);
 
 MountPlan lower_mounts(const FilePolicy& policy, const FileView& files);
 

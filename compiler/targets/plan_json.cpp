@@ -47,7 +47,13 @@ PlanJson mounts_as_json(const MountPlan& plan) {
       if (entry.kind == MaskEntry::Kind::kReopened) reopened.push_back(entry.path);
     }
   }
-  return {{"writable", plan.writable}, {"hidden", hidden}, {"reopened", reopened}};
+  PlanJson mounts = {{"writable", plan.writable}, {"hidden", hidden}, {"reopened", reopened}};
+  constexpr std::array<const char*, 3> kKinds = {"pinned", "writable", "read_only"};
+  for (const Hold& hold : plan.holds)
+    mounts["held"].push_back({{"path", hold.path}, {"as", kKinds.at(static_cast<size_t>(hold.kind))}});
+  if (!plan.tmp.path.empty())
+    mounts["private_tmp"] = {{"path", plan.tmp.path}, {"source", plan.tmp.source}, {"shown", plan.tmp.shown}};
+  return mounts;
 }
 
 PlanJson path_rules_as_json(const PathRules& rules) {

@@ -14,6 +14,7 @@
 #include "compiler/targets/devices.h"
 #include "runtime/engines/signals.h"
 #include "runtime/sandbox/devices.h"
+#include "runtime/sandbox/holds.h"
 #include "runtime/sandbox/limits_watch.h"
 #include "runtime/sandbox/mounts.h"
 #include "runtime/sandbox/network.h"
@@ -116,12 +117,23 @@ std::optional<int> reap(pid_t command, const Channel& launcher) {
 }
 
 /// Never waits for the launcher, which a command can stop or hold up at the terminal, as this thread keeps the time.
+<<<<<<< HEAD
 int watch_over(const Spawned& command, std::optional<Supervisor>& supervisor, std::optional<PortWatch>& ports,
                LimitsWatch& limits, const Channel& launcher) {
   const UniqueFd children = watch_children();
   std::array<pollfd, 4> watched{
       {{children.get(), POLLIN, 0}, {launcher.fd(), POLLIN, 0}, {command.listener.get(), POLLIN, 0}, {-1, POLLIN, 0}}};
   auto& [on_child, on_message, on_first_call, on_visitor] = watched;
+=======
+int watch_over(const Spawned& command, std::optional<Supervisor>& supervisor, LimitsWatch& limits,
+               const HoldWatch& holds, const Channel& launcher) {
+  const UniqueFd children = watch_children();
+  std::array<pollfd, 4> watched{{{children.get(), POLLIN, 0},
+                                 {launcher.fd(), POLLIN, 0},
+                                 {command.listener.get(), POLLIN, 0},
+                                 {holds.fd(), POLLPRI, 0}}};
+  auto& [on_child, on_message, on_first_call, on_mounts] = watched;
+>>>>>>> beb87a2 (Hold the file rules with mounts on the namespaces engine)
   for (int patience = limits.tick();;) {
     if (ports) {
       const int due = ports->tick();
@@ -129,6 +141,7 @@ int watch_over(const Spawned& command, std::optional<Supervisor>& supervisor, st
       on_visitor.fd = ports->door();
     }
     if (poll(watched.data(), watched.size(), patience) < 0 && errno != EINTR) fail_to("wait for the command");
+    if (on_mounts.revents != 0) holds.check();
     patience = limits.tick();
     if (on_first_call.revents != 0) {
       if (supervisor && (on_first_call.revents & POLLIN) != 0) {
@@ -210,6 +223,7 @@ SandboxNetwork enter_namespaces(const Job& job, Namespaces& namespaces) {
   confine_supervisor(job.plan, inherited, guard);
   enter_working_folder(job);
   LimitsWatch limits(job.policy.settings.limits, inherited.limits.thread_ceiling());
+  const HoldWatch holds(job.plan.mounts.holds);
   const Spawned command = start_command(job, inherited, network.proxy_port, guard);
   if (command.exec_error != 0) {
     launcher.send(
@@ -224,7 +238,11 @@ SandboxNetwork enter_namespaces(const Job& job, Namespaces& namespaces) {
 
   std::optional<Supervisor> supervisor;
   if (command.listener) supervisor.emplace(guard, network, server_requests(launcher));
+<<<<<<< HEAD
   const int status = watch_over(command, supervisor, ports, limits, launcher);
+=======
+  const int status = watch_over(command, supervisor, limits, holds, launcher);
+>>>>>>> beb87a2 (Hold the file rules with mounts on the namespaces engine)
   const std::set<std::string> left_running = see_off_background_jobs();
   end_all_commands();  // Before anything that waits for the launcher.
   reopened.hand_back_offsets();

@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "compiler/sources/socket_rules.h"
+#include "runtime/engines/held_files.h"
 #include "runtime/engines/host_probe.h"
 #include "runtime/engines/inside.h"
 #include "runtime/engines/signals.h"
@@ -197,6 +198,7 @@ void refuse_to_run(const std::string& reason) {
 
 int launch(Namespaces* namespaces, const Job& job, Report& report) {
   if (job.plan.host.landlock_abi < kOldestLandlockAbi) refuse_to_run("this kernel cannot hold the policy");
+  const HeldFiles held(job);
   return Launcher(namespaces, job, report).run();
 }
 

@@ -11,6 +11,7 @@
 
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/placeholder.h"
 #include "base/text.h"
 #include "compiler/policy/git_config.h"
 #include "compiler/sources/git_index.h"
@@ -119,6 +120,7 @@ class LinkedRepositoryCheck {
     if (!is_in_doubt(file)) return named ? std::optional(reach(*named).path) : std::nullopt;
     if (!disk().type_of(file) || is_of_type(file, FileType::kFolder)) return std::nullopt;
     const Result<std::string> text = is_of_type(file, FileType::kFile) ? read_file(file, PATH_MAX) : Errno{EINVAL};
+    if (text && !text->empty() && *text == placeholder_text(name_of(file))) return std::nullopt;  // Another run's.
     if (!text || !named || !reach(*named).links.empty() || !is_of_type(*named, FileType::kFolder) ||
         is_within(clean_path(*named), "/proc") || is_within(clean_path(*named), "/dev")) {
       set_aside(file, "it does not lead straight to a git folder");
@@ -172,7 +174,7 @@ class LinkedRepositoryCheck {
     for (const std::string& hook : paths_in(join_path(folder, "hooks"))) {
       if (!hook.ends_with(".sample") && !hook.ends_with(kRefusedSuffix)) set_aside(hook, "it is a hook");
     }
-    if (!paths_in(join_path(folder, "modules")).empty())
+    if (!paths_in(join_path(folder, "modules")).empty() && !is_placeholder_folder(disk(), join_path(folder, "modules")))
       set_aside(join_path(folder, "modules"), "it holds more config");
   }
 

@@ -8,6 +8,7 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "runtime/sandbox/devices.h"
+#include "runtime/sandbox/holds.h"
 #include "runtime/sandbox/masks.h"
 
 namespace policyc {
@@ -18,13 +19,12 @@ void set_mount_attributes(int mount, uint64_t attributes, unsigned flags) {
   must(syscall(SYS_mount_setattr, mount, "", AT_EMPTY_PATH | flags, &change, sizeof change), "restrict a mount");
 }
 
-/// Device nodes and set-id programs work nowhere in the tree.
+}  // namespace
+
 void restrict_tree(const UniqueFd& tree, bool writable) {
   set_mount_attributes(tree.get(), MOUNT_ATTR_NODEV | MOUNT_ATTR_NOSUID | (writable ? 0 : MOUNT_ATTR_RDONLY),
                        AT_RECURSIVE);
 }
-
-}  // namespace
 
 UniqueFd copy_tree(int folder, const std::string& path) {
   const UniqueFd source = open_without_links(folder, path, O_PATH);
@@ -59,16 +59,20 @@ void apply_mounts(const MountPlan& plan, const IdMaps& ids, const std::vector<st
     restrict_tree(tree, true);
     writable.emplace_back(folder, std::move(tree));
   }
+  const UniqueFd tmp = plan.tmp.path.empty() ? UniqueFd() : copy_private_tmp(plan.tmp);
+  apply_pins(plan.holds);
   const UniqueFd root(must(open("/", O_PATH | O_CLOEXEC), "open /"));
   restrict_tree(root, all_writable);
 
   // The masks are made on a file system that the new /dev then covers.
   const UniqueFd workshop = mount_tmpfs("/dev");
   mount_devices(devices);
+  if (tmp) attach_private_tmp(plan.tmp, tmp);
   for (const auto& [folder, tree] : writable) {
     if (is_within(folder, "/dev")) make_folders(folder, 0755);
     attach_tree(tree, folder);
   }
+  apply_holds(plan.holds);
   must(mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr), "mount /proc");
   apply_masks(plan.masks, workshop, ids.mask_owner);
 }

@@ -22,6 +22,8 @@ void apply_mounts(const MountPlan& plan, const IdMaps& ids, const std::vector<st
 UniqueFd copy_tree(int folder, const std::string& path);
 /// Attaches a detached tree. False if `path` is gone. Throws on any other failure, a symlink included.
 bool attach_tree(const UniqueFd& tree, const std::string& path);
+/// Device nodes and set-id programs work nowhere in the tree.
+void restrict_tree(const UniqueFd& tree, bool writable);
 /// Sets MOUNT_ATTR_ flags on one mount.
 void restrict_mount(int mount, uint64_t attributes);
 /// Mounts a new, empty tmpfs and returns its root.

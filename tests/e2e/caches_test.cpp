@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "tests/support/lacking.h"
 #include "tests/support/ordinary_work.h"
 #include "tests/support/test_server.h"
 
@@ -14,7 +15,7 @@ TEST_CASE("a workspace's caches last between runs and no other workspace can cha
 
   const Outcome other =
       world.outside(cat("cd ../outside; policyc run --allow-write ~ -c 'echo changed > ", cache, "/a'"));
-  CHECK_THAT(other.err, has("other workspaces' caches"));
+  CHECK_THAT(other.err, has(lacks_listener() ? "Read-only file system" : "other workspaces' caches"));
   CHECK(quiet_output(world.inside(R"(cat "$GOCACHE/a")")) == "kept\n");
 }
 

@@ -73,7 +73,7 @@ class AgreementCase {
         counts.first += results[i].ends_with("ok") ? 1 : 0;
       } else {
         REQUIRE_FALSE(results[i].ends_with("ok"));
-        counts.second += results[i] == "EACCES" ? 1 : 0;
+        counts.second += results[i] == "EACCES" || results[i] == "EROFS" || results[i] == "EBUSY" ? 1 : 0;
       }
     }
     REQUIRE(describe_tree(real_, TreeDetail::kComparable) == describe_tree(twin_, TreeDetail::kComparable));
@@ -139,12 +139,13 @@ class AgreementCase {
       anchors_.push_back(chance(75) ? existing_path() : join_path(pick(folders_), "c"));
       add("deny_write", anchors_.back());
     }
-    if (chance(25)) add("deny_write", "**/*.pem");
-    if (chance(20)) {
+    const bool has_wildcards = !lacks_listener();  // Mounts cannot hold them.
+    if (chance(25) && has_wildcards) add("deny_write", "**/*.pem");
+    if (chance(20) && has_wildcards) {
       anchors_.push_back(pick(folders_));
       add("deny_write", anchors_.back() + "/*.pem");
     }
-    denies_second_level_ = chance(15);
+    denies_second_level_ = chance(15) && has_wildcards;
     if (denies_second_level_) add("deny_write", "*/f");
     while (chance(40)) {
       const std::string hidden = hidden_.emplace_back(existing_path());
@@ -304,11 +305,14 @@ class AgreementCase {
       const bool is_folder = type_at(*place) == FileType::kFolder;
       const bool closes = is_folder && is_guarded_ancestor(*place) && chance(40);
       call += closes ? " 600" : is_folder ? pick({" 700", " 755", " 555"}) : pick({" 700", " 755", " 500"});
-      if (closes) fate = Fate::kRefused;
+      if (closes) fate = lacks_listener() ? Fate::kUnspecified : Fate::kRefused;
     } else if (is_one_of({"write", "append", "create", "reopen"})) {
       call += cat(" data", calls_.size());
     }
 
+    // Placeholders stand in each root, and above what is denied and absent.
+    if (lacks_listener() && fate == Fate::kAllowed && is_guarded_ancestor(*place) && (name == "list" || !follows))
+      return;
     if (fate == Fate::kUnspecified) return;
     calls_.push_back(call);
     expected_.emplace_back();

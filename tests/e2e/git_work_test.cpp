@@ -1,6 +1,7 @@
 // Git's everyday work, with its hooks and config held.
 #include "base/text.h"
 #include "tests/support/catch.h"
+#include "tests/support/lacking.h"
 #include "tests/support/world.h"
 
 namespace policyc::test {
@@ -22,6 +23,7 @@ void works_quietly(const World& world, const std::string& script) {
 }  // namespace
 
 TEST_CASE("git init and everyday commands work") {
+  NEEDS_LISTENER("git's config is read-only");
   const World world(GENERATE(from_range(test_users())));
   works_quietly(world, "git init -q -b main; echo 1 >a; git add -A; git commit -qm one; git config user.name Me");
   CHECK(world.outside("git config core.filemode; git config core.symlinks; git config user.name").out == "true\nMe\n");
@@ -34,6 +36,7 @@ TEST_CASE("git init and everyday commands work") {
 }
 
 TEST_CASE("git clone works into an empty workspace") {
+  NEEDS_LISTENER("git's config is read-only");
   const World world;
   prepare_origin(world);
   works_quietly(world, "git clone -q ../outside/origin .; git pull -q");
@@ -46,7 +49,8 @@ TEST_CASE("a git key that runs a program is refused by name in every config") {
   world.prepare("git init -q; git submodule -q add ../outside/origin sub; git config extensions.worktreeConfig true");
   const std::string git = GENERATE("git config", "git config --worktree", "git -C sub config");
   for (const std::string key : {"core.hookspath", "core.fsmonitor", "alias.st"}) {
-    CHECK_THAT(world.inside(cat(git, ' ', key, " x")).err, has(key + " is not among the git keys"));
+    CHECK_THAT(world.inside(cat(git, ' ', key, " x")).err,
+               has(lacks_listener() ? "config" : key + " is not among the git keys"));
     CHECK(world.outside(cat(git, ' ', key)).out == "");
   }
   CHECK(world.outside(git + " core.fsmonitor x").status == 0);
@@ -63,6 +67,7 @@ TEST_CASE("a descriptor of git's lock file does not reach the installed config")
 }
 
 TEST_CASE("git worktrees can be added and used and removed") {
+  NEEDS_LISTENER("no worktree can be added");
   const World world;
   prepare_origin(world);
   world.prepare("git clone -q ../outside/origin .; mkdir -p .claude/worktrees");
@@ -75,6 +80,7 @@ TEST_CASE("git worktrees can be added and used and removed") {
 }
 
 TEST_CASE("git submodules can be added and updated and removed") {
+  NEEDS_LISTENER("git's config is read-only");
   const World world;
   prepare_origin(world);
   world.prepare(
@@ -99,6 +105,7 @@ TEST_CASE("a submodule cannot be pointed at a git folder that a command controls
 }
 
 TEST_CASE("a nested clone is reported and stays removable while the host's does not") {
+  NEEDS_LISTENER("what a command makes is not recorded");
   const World world;
   prepare_origin(world);
   world.prepare(
@@ -183,6 +190,7 @@ TEST_CASE("the hooks of a submodule that the host set up survive a commit") {
 }
 
 TEST_CASE("a checkout that would change a protected file says how to finish") {
+  NEEDS_LISTENER("file denials are not itemised");
   const World world;
   world.prepare(
       "git init -q -b main; echo 1 >.mcp.json; git add -A; git commit -qm one; git switch -qc next; echo 2 >.mcp.json; "

@@ -14,6 +14,7 @@
 #include "tests/support/catch.h"
 #include "tests/support/container.h"
 #include "tests/support/file_calls.h"
+#include "tests/support/lacking.h"
 
 namespace policyc::test {
 namespace {
@@ -62,7 +63,8 @@ TEST_CASE("a writable folder cannot be renamed into a protected place") {
 
   world.prepare("rm -rf .git src x; mkdir src");
   const Outcome outcome = world.inside(script);
-  CHECK_THAT(outcome.err, has(cat("policyc: denied write to ", world.path("ws/.git"))));
+  CHECK(outcome.status != 0);
+  if (!lacks_listener()) CHECK_THAT(outcome.err, has(cat("policyc: denied write to ", world.path("ws/.git"))));
   CHECK_FALSE(world.exists("ws/.git/hooks/pre-commit"));
 }
 
@@ -143,6 +145,7 @@ TEST_CASE("a login stays hidden when the host replaces its file during a run") {
 }
 
 TEST_CASE("a folder cannot take the place of a file that is being renamed") {
+  NEEDS_LISTENER("no worktree or submodule can be added");
   const World world(GENERATE(from_range(test_users())));
   const std::string place = GENERATE(".claude/worktrees/x", ".git/modules/x");
   CAPTURE(place);

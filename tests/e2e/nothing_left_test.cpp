@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "tests/support/catch.h"
+#include "tests/support/lacking.h"
 #include "tests/support/world.h"
 
 namespace policyc::test {
@@ -15,6 +16,7 @@ constexpr const char* kSmallRepository =
 }  // namespace
 
 TEST_CASE("listings and git status are the same before and during a run and after SIGKILL") {
+  NEEDS_LISTENER("placeholders stand in the workspace during a run");
   const World world(GENERATE(from_range(test_users())));
   world.prepare(kSmallRepository);
   const std::string look = "ls -AR; git --no-optional-locks status --short --ignored";
@@ -34,7 +36,7 @@ TEST_CASE("six runs start at once and the end of one lifts no other's guard") {
   const World world;
   world.prepare(kSmallRepository);
   const std::string script = R"(echo waiting; until [ -e ../outside/go$0 ]; do sleep 0.02; done
-    for f in .mcp.json .git/hooks/pre-commit made$0; do touch $f 2>/dev/null && echo $f; done)";
+    for f in .mcp.json .git/hooks/pre-commit made$0; do (: >$f) 2>/dev/null && echo $f; done)";
   std::deque<Process> runs;
   for (int n = 0; n < 6; ++n) runs.emplace_back(world.launch({"policyc", "run", "--", "bash", "-c", script, cat(n)}));
   for (Process& run : runs) REQUIRE(run.wait_for_output("waiting"));

@@ -70,12 +70,13 @@ TEST_CASE("/proc/self and /dev/stderr and /dev/fd mean the caller") {
 
 TEST_CASE("an unnamed file can be linked into place") {
   check_prints_either_way(python_script(R"(
+before = set(os.listdir())
 file = os.open(".", os.O_TMPFILE | os.O_WRONLY, 0o600)
 os.write(file, b"text")
-print(os.listdir())
+print(set(os.listdir()) - before)
 os.link(f"/proc/self/fd/{file}", "named", dst_dir_fd=os.open(".", os.O_RDONLY))
 print(open("named").read()))"),
-                          "[]\ntext\n");
+                          "set()\ntext\n");
 }
 
 TEST_CASE("a closed file holds no lock and can be run at once") {
@@ -214,9 +215,10 @@ for _ in range(25):
 )";
   check_prints_either_way(python_script(descend + R"(print(attempt(os.open, "a", CREATE), attempt(os.chmod, "a", 0o600),
       attempt(os.link, "a", "b"), attempt(os.rename, "a", "c"), sorted(os.listdir())))") +
-                              "\nrm -r d* && ls -A",
+                              "\nrm -r d* && find . -name 'd*'",
                           "ok ok ok ok ['b', 'c']\n");
 
+  NEEDS_LISTENER("a write deny with wildcards is refused");
   const World world;
   world.write("ws/policyc.toml", "[filesystem]\ndeny_write = ['**/*.pem']\n");
   const std::string script = python_script(descend + R"(print(attempt(os.open, "a", CREATE),
@@ -227,6 +229,7 @@ for _ in range(25):
 }
 
 TEST_CASE("the supervisor does not follow its own links in /proc for a caller") {
+  NEEDS_LISTENER("no supervisor acts for a caller");
   const World world(GENERATE(from_range(test_users())));
   const std::string script = python_script(R"(
 def results(process):

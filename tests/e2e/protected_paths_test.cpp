@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "tests/support/catch.h"
 #include "tests/support/file_calls.h"
+#include "tests/support/lacking.h"
 
 namespace policyc::test {
 namespace {
@@ -23,6 +24,9 @@ Lines aimed_at(Attempt attempt, const std::string& path) {
   }
   return attempt;
 }
+
+/// Mounts refuse with whichever error the kernel meets first.
+bool is_refusal(const std::string& result) { return lacks_listener() ? result.starts_with('E') : result == "EACCES"; }
 
 /// Shows that each attempt is refused and leaves the project as it was, and that each works with no sandbox.
 void check_attempts_fail(const World& world, const std::vector<Attempt>& attempts, const std::string& path) {
@@ -55,7 +59,7 @@ void check_attempts_fail(const World& world, const std::vector<Attempt>& attempt
     if (bare[i] == "EOPNOTSUPP" || bare[i] == "ENOTTY") continue;  // This file system has no such attribute.
     CHECK(bare[i] == "ok");
     // Before Landlock covers truncation, openat2 is answered as an unknown call.
-    if (attempts[i][0] != "openat2 @" || result != "ENOSYS") CHECK(result == "EACCES");
+    if (attempts[i][0] != "openat2 @" || result != "ENOSYS") CHECK(is_refusal(result));
   }
 }
 
@@ -136,9 +140,10 @@ TEST_CASE("the folders above a protected file cannot be moved or swapped") {
   const World world(GENERATE(from_range(test_users())));
   const std::string path = GENERATE(".claude", ".git", ".git/hooks", "tools", "dotfiles", "pkg");
   install_test_program(world, "file_calls");
-  check_attempts_fail(
-      world, {{"rename @ moved"}, {"rename @ src/moved"}, {"exchange @ src"}, {"exchange hollow @"}, {"chmod @ 600"}},
-      path);
+  std::vector<Attempt> attempts = {
+      {"rename @ moved"}, {"rename @ src/moved"}, {"exchange @ src"}, {"exchange hollow @"}};
+  if (!lacks_listener()) attempts.push_back({"chmod @ 600"});  // Otherwise the mode is put back after the run.
+  check_attempts_fail(world, attempts, path);
 }
 
 TEST_CASE("a missing folder above a protected file can only be made afresh") {
@@ -171,6 +176,7 @@ TEST_CASE("a second thread that swaps the target during a call gains nothing") {
 }
 
 TEST_CASE("an absent protected file reads as absent and no placeholder appears") {
+  NEEDS_LISTENER("placeholders stand there");
   const World world(GENERATE(from_range(test_users())));
   install_test_program(world, "file_calls");
   const std::string script =
@@ -185,6 +191,7 @@ TEST_CASE("an absent protected file reads as absent and no placeholder appears")
 }
 
 TEST_CASE("a refused write names the path and why it is protected") {
+  NEEDS_LISTENER("file denials are not itemised");
   const World world(GENERATE(from_range(test_users())));
   const Outcome outcome = world.inside("echo {} > .mcp.json");
   CHECK(outcome.status != 0);
@@ -196,8 +203,9 @@ TEST_CASE("allowing the home folder leaves its settings protected") {
   const World world(GENERATE(from_range(test_users())));
   world.prepare("mkdir ~/.claude dotfiles; echo : > dotfiles/bashrc; ln -s $PWD/dotfiles/bashrc ~/.bashrc");
   CHECK(world.inside("echo x > ~/notes.txt", {"--allow-write", "~"}).status == 0);
-  for (const char* script : {"echo : >> dotfiles/bashrc", "rm ~/.bashrc", "echo : > ~/.profile", "touch ~/.gitconfig",
-                             "echo {} > ~/.claude/settings.json", "mkdir -p ~/.codex", "mkdir -p ~/.config/policyc"}) {
+  for (const char* script :
+       {"echo : >> dotfiles/bashrc", "rm ~/.bashrc", "echo : > ~/.profile", "touch ~/.gitconfig",
+        "echo {} > ~/.claude/settings.json", "mkdir ~/.codex", "mkdir -p ~/.config && mkdir ~/.config/policyc"}) {
     CAPTURE(script);
     CHECK(world.inside(script, {"--allow-write", "~"}).status != 0);
     CHECK(world.outside(script).status == 0);
@@ -207,8 +215,10 @@ TEST_CASE("allowing the home folder leaves its settings protected") {
 TEST_CASE("instruction files and worktrees and sample hooks stay writable") {
   const World world(GENERATE(from_range(test_users())));
   world.prepare("git init -q; mkdir -p .claude/worktrees/a");
-  CHECK(world.inside("touch CLAUDE.md AGENTS.md .claude/worktrees/a/main.c .git/hooks/new.sample").status == 0);
-  CHECK(world.inside("mkdir .claude/worktrees/b && touch .claude/worktrees/b/main.c").status == 0);
+  CHECK(world.inside("touch CLAUDE.md AGENTS.md .claude/worktrees/a/main.c").status == 0);
+  const Outcome added =
+      world.inside("touch .git/hooks/new.sample && cd .claude/worktrees && mkdir b && touch b/main.c");
+  CHECK((added.status == 0) == !lacks_listener());
   CHECK(world.inside("touch .claude/worktrees/a/.mcp.json").status != 0);
   CHECK(world.inside("mkdir .claude/worktrees/c && mkdir .claude/worktrees/c/.claude").status != 0);
   CHECK_FALSE(world.exists("ws/.claude/worktrees/c/.claude"));
@@ -237,7 +247,13 @@ TEST_CASE("a hidden path gives EACCES however it is reached") {
                        "write private/new x",      "link .env copy",    "rename .env moved", "rename private public"};
   const Outcome inside =
       Process(world.launch(sandboxed_calls(calls, {"--deny-read", "**/.env", "--deny-read", "private"}))).finish();
-  CHECK(lines_of(inside.out) == Lines(calls.size(), "EACCES"));
+  const Lines results = lines_of(inside.out);
+  REQUIRE(results.size() == calls.size());
+  for (size_t i = 0; i < calls.size(); ++i) {
+    CAPTURE(calls[i], results[i]);
+    CHECK((calls[i].starts_with("read") || calls[i].starts_with("list") ? results[i] == "EACCES"
+                                                                        : is_refusal(results[i])));
+  }
   const Lines bare = lines_of(Process(world.launch(bare_calls(calls))).finish().out);
   REQUIRE(bare.size() == calls.size());
   for (const std::string& result : bare) CHECK(result.ends_with("ok"));

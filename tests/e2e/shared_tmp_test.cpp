@@ -1,6 +1,7 @@
 // The rule for /tmp: new entries, and those that the workspace's commands made.
 #include "base/text.h"
 #include "tests/support/catch.h"
+#include "tests/support/lacking.h"
 #include "tests/support/world.h"
 
 namespace policyc::test {
@@ -18,6 +19,7 @@ TEST_CASE("a command can make entries in /tmp and later ones can change them") {
 }
 
 TEST_CASE("other entries in /tmp stay read-only") {
+  NEEDS_LISTENER("/tmp is private");
   const World world(GENERATE(from_range(test_users())));
   const std::string attempt =
       GENERATE("echo 2 >/tmp/theirs", "rm -f /tmp/theirs", "mv /tmp/theirs /tmp/mine", "ln /tmp/theirs /tmp/mine",
@@ -31,6 +33,7 @@ TEST_CASE("other entries in /tmp stay read-only") {
 }
 
 TEST_CASE("an entry of /tmp is no longer the workspace's once another program has replaced it") {
+  NEEDS_LISTENER("/tmp is private");
   const World world;
   const Outcome outcome = world.with_own_tmp(R"(policyc run -- touch /tmp/a /tmp/b; rm /tmp/a; sleep 0.02; touch /tmp/a
     policyc run -- rm /tmp/a || echo replaced
@@ -39,6 +42,7 @@ TEST_CASE("an entry of /tmp is no longer the workspace's once another program ha
 }
 
 TEST_CASE("many commands can make and use entries in /tmp at once") {
+  NEEDS_LISTENER("/tmp is private");
   const World world;
   const Outcome outcome = world.with_own_tmp(R"(for i in 1 2 3 4; do
     policyc run -c 'for n in $(seq 200); do echo x >>/tmp/$n; done' & done; wait; cat /tmp/[0-9]* | wc -l)");

@@ -1,0 +1,36 @@
+// The mounts that hold the file rules where no supervisor does, and the private /tmp.
+#pragma once
+
+#include <vector>
+
+#include "base/unique_fd.h"
+#include "compiler/targets/mounts.h"
+
+namespace policyc {
+
+/// Call it before the writable folders are attached. The kernel renames no entry that is a mount point anywhere in the
+/// namespace, so the pins lie underneath, where they do not make a rename across them fail with EXDEV.
+void apply_pins(const std::vector<Hold>& holds);
+/// Call it once the writable folders are attached.
+void apply_holds(const std::vector<Hold>& holds);
+
+/// A writable copy of the folder that stands for /tmp, made if need be.
+UniqueFd copy_private_tmp(const PrivateTmp& tmp);
+void attach_private_tmp(const PrivateTmp& tmp, const UniqueFd& tree);
+
+/// The kernel drops a mount when the host removes or replaces what it is on, and nothing then guards that path.
+class HoldWatch {
+ public:
+  explicit HoldWatch(const std::vector<Hold>& holds);
+
+  /// Has POLLPRI when the mounts have changed. -1 if there is nothing to watch.
+  int fd() const { return mounts_.get(); }
+  /// Throws if a path has lost its guard.
+  void check() const;
+
+ private:
+  const std::vector<Hold>& holds_;
+  UniqueFd mounts_;
+};
+
+}  // namespace policyc

@@ -1,0 +1,213 @@
+#include "runtime/sandbox/placeholders.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/file_identity.h"
+#include "base/files.h"
+#include "base/paths.h"
+#include "base/placeholder.h"
+#include "base/text.h"
+#include "runtime/git/loose_ends.h"
+#include "runtime/sandbox/placeholder_journal.h"
+
+namespace policyc {
+namespace {
+
+UniqueFd open_to_lock(const std::string& path) { return open_without_links(AT_FDCWD, path, O_RDONLY | O_NONBLOCK); }
+
+UniqueFd open_folder_above(const std::string& path) {
+  return open_without_links(AT_FDCWD, std::string(parent_of(path)), O_PATH | O_DIRECTORY);
+}
+
+std::string identity_text(int folder, const std::string& name) {
+  const Result<FileIdentity> identity = identify(folder, name);
+  return identity ? cat(identity->inode, '.', identity->born) : "?";  // A device's number may change at a reboot.
+}
+
+bool holds_text(const std::string& path, std::string_view text) {
+  const Result<std::string> content = read_file(path, text.size());
+  return content && *content == text;
+}
+
+/// Whether some run might remove `path`. An empty folder may be one whose mark is about to be written.
+bool may_be_placeholder(const std::string& path, FileType type) {
+  if (type == FileType::kFile) return !placeholder_text(name_of(path)).empty();
+  if (type != FileType::kFolder) return false;
+  const Result<std::vector<FolderEntry>> entries = disk().list(path);
+  return entries && (entries->empty() || std::ranges::count(*entries, kPlaceholderMark, &FolderEntry::name) > 0);
+}
+
+/// Whole or not at all where the file system can, since git stops at an empty `commondir`.
+bool make_file_with(int folder, const std::string& name, std::string_view text) {
+  if (const UniqueFd unnamed(openat(folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0644)); unnamed) {
+    return write_all(unnamed.get(), text) &&
+           linkat(AT_FDCWD, cat("/proc/self/fd/", unnamed.get()).c_str(), folder, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
+  }
+  const UniqueFd file(openat(folder, name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
+  if (!file) return false;
+  if (write_all(file.get(), text)) return true;
+  const int error = errno;
+  unlinkat(folder, name.c_str(), 0);
+  errno = error;
+  return false;
+}
+
+/// False, with errno set, on failure.
+bool make_placeholder(const Hold& hold, PlaceholderJournal& journal) {
+  const UniqueFd folder = open_folder_above(hold.path);
+  if (!folder) return false;
+  const std::string name(name_of(hold.path));
+  if (hold.filler != Hold::Filler::kEmptyFolder) journal.add({hold.path, {}});
+  if (hold.filler == Hold::Filler::kFile) return make_file_with(folder.get(), name, placeholder_text(name));
+  if (mkdirat(folder.get(), name.c_str(), 0777) < 0) return false;
+  if (hold.filler == Hold::Filler::kMarkedFolder) {
+    const UniqueFd made = open_without_links(folder.get(), name, O_PATH | O_DIRECTORY);
+    if (made && make_file_with(made.get(), kPlaceholderMark, kPlaceholderMarkText)) return true;
+  }
+  journal.add({hold.path, identity_text(folder.get(), name)});  // A full disk may have had no room for the mark.
+  return true;
+}
+
+/// Removes only what a run put there. False if it is still in use, or has to be tried again.
+bool clear_placeholder(const PlaceholderJournal::Entry& entry) {
+  const std::string& path = entry.path;
+  const std::string name(name_of(path));
+  const UniqueFd folder = open_folder_above(path);
+  const UniqueFd own = folder ? open_to_lock(path) : UniqueFd();
+  if (!own) return errno != EACCES && errno != EMFILE;
+  if (flock(own.get(), LOCK_EX | LOCK_NB) < 0 || !is_still_at(own.get(), path)) return false;
+  if (!entry.identity.empty()) {
+    if (identity_text(own.get(), "") != entry.identity) return true;
+    return unlinkat(folder.get(), name.c_str(), AT_REMOVEDIR) == 0 || errno == ENOTEMPTY;
+  }
+  if (const std::string_view text = placeholder_text(name); !text.empty() && holds_text(path, text))
+    return unlinkat(folder.get(), name.c_str(), 0) == 0;
+  if (!holds_text(join_path(path, kPlaceholderMark), kPlaceholderMarkText)) return true;
+  if (name == "commondir" && !set_aside_stray_head(std::string(parent_of(path)))) return false;
+  if (faccessat(folder.get(), ".", W_OK, AT_EACCESS) < 0 || unlinkat(own.get(), kPlaceholderMark, 0) < 0) return false;
+  unlinkat(folder.get(), name.c_str(), AT_REMOVEDIR);  // It stays if somebody has filled it.
+  return true;
+}
+
+void sweep_placeholders(PlaceholderJournal& journal) {
+  std::set<std::string, std::less<>> in_use;
+  journal.sweep([&](const PlaceholderJournal::Entry& entry) {
+    if (!in_use.contains(entry.path) && clear_placeholder(entry)) return true;
+    in_use.emplace(parent_of(entry.path));
+    return false;
+  });
+}
+
+/// The locks of a project with many submodules outnumber the usual limit, which the command must still inherit.
+class RaisedFileLimit {
+ public:
+  RaisedFileLimit() {
+    getrlimit(RLIMIT_NOFILE, &usual_);
+    const rlimit raised{usual_.rlim_max, usual_.rlim_max};
+    setrlimit(RLIMIT_NOFILE, &raised);
+  }
+  ~RaisedFileLimit() { setrlimit(RLIMIT_NOFILE, &usual_); }
+  RaisedFileLimit(const RaisedFileLimit&) = delete;
+  RaisedFileLimit& operator=(const RaisedFileLimit&) = delete;
+
+  /// Moves `fd` past the usual limit, if it is using up the room beneath.
+  void make_room(UniqueFd& fd) const {
+    if (static_cast<rlim_t>(fd.get()) < usual_.rlim_cur / 4) return;
+    if (UniqueFd moved(fcntl(fd.get(), F_DUPFD_CLOEXEC, usual_.rlim_cur)); moved) fd = std::move(moved);
+  }
+
+ private:
+  rlimit usual_{};
+};
+
+}  // namespace
+
+Placeholders::Placeholders(const MountPlan& plan, std::string home) : home_(std::move(home)) {
+  if (plan.holds.empty()) {
+    clear_stale_placeholders(home_);
+    return;
+  }
+  try {
+    const RaisedFileLimit limit;
+    PlaceholderJournal journal(home_, true);
+    for (const Hold& hold : plan.holds) {
+      const size_t locked = locks_.size();
+      for (int tries = 1; !try_to_take(hold, journal); ++tries) {
+        if (tries == 100) throw Error(cat("cannot protect ", printable(hold.path), ": it keeps changing"));
+      }
+      if (locks_.size() > locked) limit.make_room(locks_.back().second);
+    }
+  } catch (const Error&) {
+    release();
+    throw;
+  }
+}
+
+Placeholders::~Placeholders() { release(); }
+
+bool Placeholders::try_to_take(const Hold& hold, PlaceholderJournal& journal) {
+  if (hold.kind == Hold::Kind::kWritable) return true;
+  struct stat status {};
+  if (lstat(hold.path.c_str(), &status) < 0) {
+    if (make_placeholder(hold, journal) || errno == EEXIST) return false;
+    const int error = errno;
+    if (is_beyond_commands(hold.path)) return true;
+    fail_to(cat("protect ", hold.path, " with a placeholder"), error);
+  }
+  if (hold.kind == Hold::Kind::kPinned && S_ISDIR(status.st_mode))
+    folder_modes_.emplace_back(hold.path, status.st_mode);
+  // It may have been removed since the first look.
+  if (!may_be_placeholder(hold.path, type_from_mode(status.st_mode)))
+    return static_cast<bool>(disk().type_of(hold.path));
+  UniqueFd lock = open_to_lock(hold.path);
+  if (!lock && (errno == ENOENT || errno == EACCES)) return errno == EACCES;
+  if (!lock || !lock_soon(lock.get(), LOCK_SH)) fail_to(cat("lock ", hold.path));
+  if (!is_still_at(lock.get(), hold.path)) return false;
+  locks_.emplace_back(hold.path, std::move(lock));
+  return true;
+}
+
+void Placeholders::release() noexcept {
+  if (locks_.empty() && folder_modes_.empty()) return;
+  try {
+    // The next run would not find the settings in a folder that a command has closed.
+    for (const auto& [path, mode] : folder_modes_) {
+      const UniqueFd folder = open_without_links(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+      const mode_t needed = mode & (S_IRUSR | S_IXUSR);
+      struct stat status {};
+      if (folder && fstat(folder.get(), &status) == 0 && (status.st_mode & needed) != needed)
+        chmod(cat("/proc/self/fd/", folder.get()).c_str(), status.st_mode | needed);
+    }
+    PlaceholderJournal journal(home_, false);
+    // The sandbox's first process shares the locks, and may not have gone yet.
+    for (const auto& [path, lock] : locks_) flock(lock.get(), LOCK_UN);
+    for (const auto& [path, lock] : locks_) clear_placeholder({path, {}});  // Another journal may list it, or none.
+    sweep_placeholders(journal);
+  } catch (const std::exception& error) {
+    tell(cat("placeholders are left, which `policyc clean` removes: ", error.what()));
+  }
+}
+
+void clear_stale_placeholders(const std::string& home) {
+  PlaceholderJournal journal(home, false);
+  sweep_placeholders(journal);
+}
+
+bool is_beyond_commands(const std::string& path) {
+  std::string folder(parent_of(path));
+  struct stat status {};
+  while (lstat(folder.c_str(), &status) < 0) {
+    if (errno != ENOENT || folder == "/") return false;
+    folder.resize(parent_of(folder).size());
+  }
+  if (faccessat(AT_FDCWD, folder.c_str(), W_OK, AT_EACCESS) == 0) return false;
+  return errno == EROFS || (status.st_uid != geteuid() && geteuid() != 0);
+}
+
+}  // namespace policyc

@@ -1,0 +1,45 @@
+// Gives a mount something to stand on where a protected path is absent.
+//
+// Removing a mount point drops its mounts in every namespace. So each run keeps a shared lock on each placeholder that
+// it uses, and one is removed only under an exclusive lock. A journal lists them, so that any run can clear up after a
+// crash.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/unique_fd.h"
+#include "compiler/targets/mounts.h"
+
+namespace policyc {
+
+class PlaceholderJournal;
+
+/// Lives in the launcher, from before the mounts are made until no command is left.
+class Placeholders {
+ public:
+  /// Throws if a path can be neither found nor made.
+  Placeholders(const MountPlan& plan, std::string home);
+  ~Placeholders();
+  Placeholders(const Placeholders&) = delete;
+  Placeholders& operator=(const Placeholders&) = delete;
+
+ private:
+  bool try_to_take(const Hold& hold, PlaceholderJournal& journal);
+  void release() noexcept;
+
+  std::string home_;
+  std::vector<std::pair<std::string, UniqueFd>> locks_;
+  std::vector<std::pair<std::string, mode_t>> folder_modes_;
+};
+
+/// Removes the placeholders that no run uses. One system call if there are none.
+void clear_stale_placeholders(const std::string& home);
+
+/// Whether the absent `path` is in a folder where a command can neither make it nor gain the right to.
+bool is_beyond_commands(const std::string& path);
+
+}  // namespace policyc
