@@ -117,23 +117,15 @@ std::optional<int> reap(pid_t command, const Channel& launcher) {
 }
 
 /// Never waits for the launcher, which a command can stop or hold up at the terminal, as this thread keeps the time.
-<<<<<<< HEAD
 int watch_over(const Spawned& command, std::optional<Supervisor>& supervisor, std::optional<PortWatch>& ports,
-               LimitsWatch& limits, const Channel& launcher) {
+               LimitsWatch& limits, const HoldWatch& holds, const Channel& launcher) {
   const UniqueFd children = watch_children();
-  std::array<pollfd, 4> watched{
-      {{children.get(), POLLIN, 0}, {launcher.fd(), POLLIN, 0}, {command.listener.get(), POLLIN, 0}, {-1, POLLIN, 0}}};
-  auto& [on_child, on_message, on_first_call, on_visitor] = watched;
-=======
-int watch_over(const Spawned& command, std::optional<Supervisor>& supervisor, LimitsWatch& limits,
-               const HoldWatch& holds, const Channel& launcher) {
-  const UniqueFd children = watch_children();
-  std::array<pollfd, 4> watched{{{children.get(), POLLIN, 0},
+  std::array<pollfd, 5> watched{{{children.get(), POLLIN, 0},
                                  {launcher.fd(), POLLIN, 0},
                                  {command.listener.get(), POLLIN, 0},
+                                 {-1, POLLIN, 0},
                                  {holds.fd(), POLLPRI, 0}}};
-  auto& [on_child, on_message, on_first_call, on_mounts] = watched;
->>>>>>> beb87a2 (Hold the file rules with mounts on the namespaces engine)
+  auto& [on_child, on_message, on_first_call, on_visitor, on_mounts] = watched;
   for (int patience = limits.tick();;) {
     if (ports) {
       const int due = ports->tick();
@@ -238,11 +230,7 @@ SandboxNetwork enter_namespaces(const Job& job, Namespaces& namespaces) {
 
   std::optional<Supervisor> supervisor;
   if (command.listener) supervisor.emplace(guard, network, server_requests(launcher));
-<<<<<<< HEAD
-  const int status = watch_over(command, supervisor, ports, limits, launcher);
-=======
-  const int status = watch_over(command, supervisor, limits, holds, launcher);
->>>>>>> beb87a2 (Hold the file rules with mounts on the namespaces engine)
+  const int status = watch_over(command, supervisor, ports, limits, holds, launcher);
   const std::set<std::string> left_running = see_off_background_jobs();
   end_all_commands();  // Before anything that waits for the launcher.
   reopened.hand_back_offsets();
