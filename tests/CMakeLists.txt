@@ -25,9 +25,12 @@ endfunction()
 policyc_test_suite(unit policyc_hooks policyc_runtime)
 policyc_test_suite(e2e policyc_hooks policyc_runtime dep::json)
 add_dependencies(e2e_tests policyc)
-# The same tests again, where `auto` has to pick the `supervisor` engine. Catch2 wants the arguments to differ.
-catch_discover_tests(e2e_tests TEST_PREFIX "no-userns: " TEST_LIST no_userns_tests EXTRA_ARGS --abortx 100
+# The same tests again, where `auto` has to pick the `supervisor` engine, and then `namespaces`. Tests tagged [once] name
+# their engine, or are slow and prove nothing about one. Catch2 wants the arguments to differ.
+catch_discover_tests(e2e_tests TEST_PREFIX "no-userns: " TEST_LIST no_userns_tests TEST_SPEC "~[once]" EXTRA_ARGS --abortx 100
   PROPERTIES LABELS no-userns ENVIRONMENT POLICYC_TEST_WITHOUT=container SKIP_REGULAR_EXPRESSION "SKIPPED HERE:" TIMEOUT 300)
+catch_discover_tests(e2e_tests TEST_PREFIX "no-listener: " TEST_LIST no_listener_tests TEST_SPEC "~[once]" EXTRA_ARGS --abortx 101
+  PROPERTIES LABELS no-listener ENVIRONMENT POLICYC_TEST_WITHOUT=listener SKIP_REGULAR_EXPRESSION "SKIPPED HERE:" TIMEOUT 300)
 
 # Small programs that the end-to-end tests run inside the sandbox, one for each source file.
 file(GLOB program_sources CONFIGURE_DEPENDS programs/*.cpp)

@@ -115,7 +115,7 @@ std::vector<HostCheck> check_host() {
       {"Landlock", landlock_problem(), "use Linux 5.19 or newer, with \"landlock\" in the lsm= boot parameter"},
       {"seccomp listener", listener_problem(),
        "use Linux 5.19 or newer, outside any tool that already holds a seccomp listener"},
-      {"user namespaces", namespace_problem(), namespace_fix(), true},
+      {"user namespaces", namespace_problem(), namespace_fix()},
   };
 }
 

@@ -21,7 +21,6 @@ struct HostCheck {
   std::string feature;
   std::string problem;  ///< Empty when the feature works.
   std::string fix;
-  bool is_optional = false;  ///< Another engine does without it.
 };
 
 /// Tries each kernel feature that the `full` engine needs, for real, in child processes. It takes milliseconds, so a

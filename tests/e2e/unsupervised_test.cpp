@@ -87,6 +87,18 @@ print("connected")
   }
 }
 
+TEST_CASE("with no supervisor a listed socket in the host's /tmp stays in sight", "[once]") {
+  NEEDS_NAMESPACES_ENGINE();
+  SKIP_UNLESS(have_program("ssh-agent"), "OpenSSH is not installed");
+  SKIP_UNLESS(host_facts().landlock_covers_unix_sockets(), "this kernel's Landlock cannot grant a socket");
+  const World world(geteuid());
+  const std::string policy = world.write("outside/policy.toml", R"(network.unix_sockets = ["/tmp/ssh-*/agent"])");
+  const Outcome outcome =
+      world.with_own_tmp(cat("mkdir /tmp/ssh-a; ssh-agent -a /tmp/ssh-a/agent ", kRunUnsupervised, " --policy ", policy,
+                             " -c 'SSH_AUTH_SOCK=/tmp/ssh-a/agent ssh-add -l'"));
+  CHECK_THAT(outcome.out, has("no identities"));
+}
+
 TEST_CASE("with no supervisor a direct client reaches port 80 of an allowed host and of no other", "[once]") {
   NEEDS_NAMESPACES_ENGINE();
   SKIP_UNLESS(have_program("curl") && have_program("python3"), "curl or python3 is not installed");
