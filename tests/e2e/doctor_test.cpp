@@ -97,15 +97,15 @@ TEST_CASE("every trial of doctor's self-test holds on each engine") {
 TEST_CASE("doctor reports a guard that does not work as broken") {
   NEEDS_LISTENER("mounts do the work of Landlock too");
   const World world(GENERATE(from_range(test_users())));
-  install_test_program(world, "no_landlock");
-  const Outcome text = world.outside("no_landlock policyc doctor --engine supervisor");
+  install_test_program(world, "bad_host");
+  const Outcome text = world.outside("bad_host landlock policyc doctor --engine supervisor");
   CHECK(text.status == 1);
   CHECK_THAT(text.out, has("BROKEN   hidden paths cannot be read") &&
                            has("broken: a command cannot read a key in ~/.ssh") &&
                            has("do not rely on the supervisor"));
 
   const nlohmann::json report =
-      nlohmann::json::parse(world.outside("no_landlock policyc doctor --engine supervisor --json").out);
+      nlohmann::json::parse(world.outside("bad_host landlock policyc doctor --engine supervisor --json").out);
   CHECK(trials_in(report).at("read_key") == "broken: it worked in the sandbox");
   CHECK(trials_in(report).at("read_token") == "holds");
   for (const nlohmann::json& guarantee : report.at("guarantees")) {
@@ -185,10 +185,12 @@ TEST_CASE("inside a sandbox doctor says to run it outside") {
 }
 
 TEST_CASE("where no engine can run doctor says what is missing and how to get it") {
-  SKIP_UNLESS(lacks_listener(), "it needs the listener taken as well, by POLICYC_TEST_WITHOUT=listener");
   const World world;
-  const Outcome outcome = world.outside(
-      "unshare --map-root-user sh -c 'echo 0 > /proc/sys/user/max_user_namespaces && exec policyc doctor'");
+  install_test_program(world, "bad_host");
+  const Outcome outcome =
+      world.outside(lacks_user_namespaces() ? "bad_host listener policyc doctor"
+                                            : "bad_host listener unshare --map-root-user sh -c "
+                                              "'echo 0 > /proc/sys/user/max_user_namespaces && exec policyc doctor'");
   CHECK(outcome.status == 1);
   CHECK_THAT(outcome.out, has("Engine:   none") && has("missing  seccomp listener") &&
                               has("missing  user namespaces") && has("user.max_user_namespaces") &&
