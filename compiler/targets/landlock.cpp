@@ -147,6 +147,7 @@ LandlockPlan lower_landlock(const FilePolicy& policy, const MountPlan& mounts, c
     plan.supervisor.grants.push_back({root, type && *type == FileType::kFolder ? write : write_in_place});
     if (host.lacks_listener) plan.command.grants.push_back(plan.supervisor.grants.back());
   }
+  if (host.lacks_listener) plan.command.grants.push_back({"/dev/shm", write});
   if (!mounts.tmp.path.empty()) {
     plan.supervisor.grants.push_back({mounts.tmp.path, write});
     plan.command.grants.push_back({mounts.tmp.path, write | landlock::kReadFile});

@@ -142,7 +142,9 @@ Placeholders::Placeholders(const MountPlan& plan, std::string home) : home_(std:
         if (tries == 100) throw Error(cat("cannot protect ", printable(hold.path), ": it keeps changing"));
       }
       if (locks_.size() > locked) limit.make_room(locks_.back().second);
+      if (hold.kind != Hold::Kind::kReadOnly) note_folder(hold.path);
     }
+    for (const std::string& root : plan.writable) note_folder(root);
   } catch (const Error&) {
     release();
     throw;
@@ -160,8 +162,6 @@ bool Placeholders::try_to_take(const Hold& hold, PlaceholderJournal& journal) {
     if (is_beyond_commands(hold.path)) return true;
     fail_to(cat("protect ", hold.path, " with a placeholder"), error);
   }
-  if (hold.kind == Hold::Kind::kPinned && S_ISDIR(status.st_mode))
-    folder_modes_.emplace_back(hold.path, status.st_mode);
   // It may have been removed since the first look.
   if (!may_be_placeholder(hold.path, type_from_mode(status.st_mode)))
     return static_cast<bool>(disk().type_of(hold.path));
@@ -173,17 +173,30 @@ bool Placeholders::try_to_take(const Hold& hold, PlaceholderJournal& journal) {
   return true;
 }
 
+void Placeholders::note_folder(const std::string& path) {
+  struct stat status {};
+  if (lstat(path.c_str(), &status) < 0 || !S_ISDIR(status.st_mode)) return;
+  const auto place = std::ranges::lower_bound(folders_, path, {}, &FolderState::path);  // Parents first.
+  folders_.insert(place, {path, status.st_mode, status.st_uid});
+}
+
+/// The next run would not find the settings in a folder that a command has closed, and a new owner could move them.
+void Placeholders::restore_folders() const {
+  for (const FolderState& before : folders_) {
+    const UniqueFd folder = open_without_links(AT_FDCWD, before.path, O_PATH | O_DIRECTORY);
+    struct stat now {};
+    if (!folder || fstat(folder.get(), &now) < 0) continue;
+    const mode_t needed = before.mode & (S_IRUSR | S_IXUSR);
+    if ((now.st_mode & needed) != needed) chmod(cat("/proc/self/fd/", folder.get()).c_str(), now.st_mode | needed);
+    if (now.st_uid != before.owner && fchownat(folder.get(), "", before.owner, -1, AT_EMPTY_PATH) == 0)
+      tell(cat("gave ", printable(before.path), " back to its owner"));
+  }
+}
+
 void Placeholders::release() noexcept {
-  if (locks_.empty() && folder_modes_.empty()) return;
+  if (locks_.empty() && folders_.empty()) return;
   try {
-    // The next run would not find the settings in a folder that a command has closed.
-    for (const auto& [path, mode] : folder_modes_) {
-      const UniqueFd folder = open_without_links(AT_FDCWD, path, O_PATH | O_DIRECTORY);
-      const mode_t needed = mode & (S_IRUSR | S_IXUSR);
-      struct stat status {};
-      if (folder && fstat(folder.get(), &status) == 0 && (status.st_mode & needed) != needed)
-        chmod(cat("/proc/self/fd/", folder.get()).c_str(), status.st_mode | needed);
-    }
+    restore_folders();
     PlaceholderJournal journal(home_, false);
     // The sandbox's first process shares the locks, and may not have gone yet.
     for (const auto& [path, lock] : locks_) flock(lock.get(), LOCK_UN);

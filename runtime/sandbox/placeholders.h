@@ -28,12 +28,20 @@ class Placeholders {
   Placeholders& operator=(const Placeholders&) = delete;
 
  private:
+  struct FolderState {
+    std::string path;
+    mode_t mode;
+    uid_t owner;
+  };
+
+  void note_folder(const std::string& path);
+  void restore_folders() const;
   bool try_to_take(const Hold& hold, PlaceholderJournal& journal);
   void release() noexcept;
 
   std::string home_;
   std::vector<std::pair<std::string, UniqueFd>> locks_;
-  std::vector<std::pair<std::string, mode_t>> folder_modes_;
+  std::vector<FolderState> folders_;
 };
 
 /// Removes the placeholders that no run uses. One system call if there are none.

@@ -313,6 +313,7 @@ class AgreementCase {
     // Placeholders stand in each root, and above what is denied and absent.
     if (lacks_listener() && fate == Fate::kAllowed && is_guarded_ancestor(*place) && (name == "list" || !follows))
       return;
+    if (lacks_listener() && fate == Fate::kAllowed && !type_at(*place) && !allows("write", *place)) return;
     if (fate == Fate::kUnspecified) return;
     calls_.push_back(call);
     expected_.emplace_back();

@@ -144,7 +144,7 @@ TEST_CASE("git cannot be made to write through a link in its folder") {
   world.inside(plant);
   world.prepare("git commit -q --allow-empty -m two");
   CHECK_FALSE(world.exists("home/victim"));
-  world.outside(plant + "; git commit -q --allow-empty -m three");
+  world.outside("mkdir -p src; " + plant + "; git commit -q --allow-empty -m three");
   CHECK(world.exists("home/victim"));
 }
 

@@ -71,7 +71,7 @@ TEST_CASE("a writable folder cannot be renamed into a protected place") {
 TEST_CASE("a command cannot become its own supervisor") {
   const World world(GENERATE(from_range(test_users())));
   install_test_program(world, "side_doors");
-  REQUIRE(world.outside("side_doors listener").out == "ok\n");
+  REQUIRE(world.outside("side_doors listener").out == (lacks_listener() ? "EBUSY\n" : "ok\n"));
   // EBUSY would be the kernel's answer, which holds only while the first listener is open.
   CHECK(world.inside("side_doors listener").out == "EPERM\n");
 }
@@ -82,8 +82,8 @@ TEST_CASE("the run ends when its supervisor dies") {
   REQUIRE(run.wait_for_output("started"));
   const std::vector<pid_t> family = family_of(run.pid());
   // In a container, not even root can see its descriptors.
-  const auto supervisor =
-      std::ranges::find_if(family, in_test_container() ? has_supervisor_name : holds_seccomp_listener);
+  const auto supervisor = std::ranges::find_if(
+      family, in_test_container() || lacks_listener() ? has_supervisor_name : holds_seccomp_listener);
   SKIP_UNLESS(supervisor != family.end() || getuid() == 0, "only root can see which process is the supervisor");
   REQUIRE(supervisor != family.end());
   std::vector<UniqueFd> ends;

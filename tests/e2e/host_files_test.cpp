@@ -20,7 +20,9 @@ TEST_CASE("root leaves no set-id program and cannot give the workspace away") {
   const World world(0);
   const std::string attempt = GENERATE("touch t; chmod 4755 t; test -u t", "chown 1234 .",
                                        R"(python3 -c 'import os; os.open("t", os.O_CREAT, 0o4755)'; test -u t)");
-  CHECK(world.inside(attempt).status != 0);
+  const int status = world.inside(attempt).status;
+  if (!lacks_listener() || !attempt.starts_with("chown")) CHECK(status != 0);  // Otherwise it is undone after the run.
+  CHECK(world.outside("stat -c %u .").out == "0\n");
   CHECK(world.outside("rm -f t; " + attempt).status == 0);
 }
 

@@ -200,6 +200,7 @@ TEST_CASE("/dev/shm works and is the sandbox's own") {
 }
 
 TEST_CASE("touching /dev/null succeeds and leaves the host's node alone") {
+  NEEDS_LISTENER("the times of /dev/null cannot be set");
   const World world(GENERATE(from_range(test_users())));
   const Outcome outcome =
       world.inside("a=$(stat -c %y /dev/null); touch /dev/null && [[ $a = $(stat -c %y /dev/null) ]]");
