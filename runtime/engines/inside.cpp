@@ -133,7 +133,11 @@ int watch_over(const Spawned& command, std::optional<Supervisor>& supervisor, st
       on_visitor.fd = ports->door();
     }
     if (poll(watched.data(), watched.size(), patience) < 0 && errno != EINTR) fail_to("wait for the command");
-    if (on_mounts.revents != 0) holds.check();
+    if (const std::optional<std::string> loss = on_mounts.revents != 0 ? holds.loss() : std::nullopt) {
+      end_all_commands();
+      launcher.send({Topic::kNotice, 0, cat("ended the command: ", *loss)});
+      return W_EXITCODE(125, 0);
+    }
     patience = limits.tick();
     if (on_first_call.revents != 0) {
       if (supervisor && (on_first_call.revents & POLLIN) != 0) {

@@ -109,10 +109,10 @@ void attach_private_tmp(const PrivateTmp& tmp, const UniqueFd& tree) {
 HoldWatch::HoldWatch(const std::vector<Hold>& holds) : holds_(holds) {
   if (holds.empty()) return;
   mounts_ = UniqueFd(must(open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC), "watch the mounts"));
-  check();
+  if (const std::optional<std::string> lost = loss()) throw Error(*lost);
 }
 
-void HoldWatch::check() const {
+std::optional<std::string> HoldWatch::loss() const {
   for (const Hold& hold : holds_) {
     if (hold.kind != Hold::Kind::kReadOnly) continue;
     struct statx status {};
@@ -120,11 +120,11 @@ void HoldWatch::check() const {
                              ? (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) == 0
                              : errno == ENOENT && !is_beyond_commands(hold.path);
     if (is_lost) {
-      throw Error(
-          cat("ended the command: ", printable(hold.path),
-              " was replaced or removed outside the sandbox, which lifts its protection; run the command again"));
+      return cat(printable(hold.path),
+                 " was replaced or removed outside the sandbox, which lifts its protection; run the command again");
     }
   }
+  return std::nullopt;
 }
 
 }  // namespace policyc

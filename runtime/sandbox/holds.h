@@ -1,6 +1,8 @@
 // The mounts that hold the file rules where no supervisor does, and the private /tmp.
 #pragma once
 
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "base/unique_fd.h"
@@ -25,8 +27,8 @@ class HoldWatch {
 
   /// Has POLLPRI when the mounts have changed. -1 if there is nothing to watch.
   int fd() const { return mounts_.get(); }
-  /// Throws if a path has lost its guard.
-  void check() const;
+  /// Says which path has lost its guard, if one has.
+  std::optional<std::string> loss() const;
 
  private:
   const std::vector<Hold>& holds_;
