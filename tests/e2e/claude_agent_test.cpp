@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "hooks/harness/claude_script.h"
 #include "tests/support/catch.h"
+#include "tests/support/lacking.h"
 #include "tests/support/test_server.h"
 #include "tests/support/world.h"
 
@@ -138,9 +139,11 @@ outside = ["cp listed *"]
   check_ran_unasked(fetched, "served");
   CHECK_THAT(refused.context, has(server.at("other.test")) && has("dangerouslyDisableSandbox"));
   CHECK(blocked.prompt.empty());
-  CHECK_THAT(blocked.content, has(cat("policyc: denied write to ", outside, "/note")));
-  CHECK_THAT(blocked.context, has(outside + "/note") && has("dangerouslyDisableSandbox"));
-  CHECK_THAT(long_output.context, has(outside + "/late"));
+  if (!lacks_listener()) {  // Only a supervisor hears of a write.
+    CHECK_THAT(blocked.content, has(cat("policyc: denied write to ", outside, "/note")));
+    CHECK_THAT(blocked.context, has(outside + "/note") && has("dangerouslyDisableSandbox"));
+    CHECK_THAT(long_output.context, has(outside + "/late"));
+  }
   CHECK_THAT(hidden.context, has("/.ssh") && has("deny_read"));
   CHECK_THAT(declined.prompt, has("OUTSIDE the sandbox"));
   CHECK_THAT(declined.content, has("the user said no"));

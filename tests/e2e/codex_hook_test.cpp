@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "tests/support/catch.h"
+#include "tests/support/lacking.h"
 #include "tests/support/world.h"
 
 namespace policyc::test {
@@ -156,7 +157,7 @@ TEST_CASE("a policy can forbid escalation under Codex") {
   CHECK_THAT(codex_denial_in(codex_hook_answer(world, "pre_tool_use.bash", "command", "policyc escalate -- true")),
              has("commands.escalate = false"));
   const Outcome outcome = run_as_codex_would(world, codex_rewrite_of(world, "touch $PWD/../outside/file"));
-  CHECK_THAT(outcome.err, has("denied write") && !has("policyc escalate"));
+  CHECK_THAT(outcome.err, has(lacks_listener() ? "Read-only" : "denied write") && !has("policyc escalate"));
 }
 
 TEST_CASE("installing for Codex twice and uninstalling keeps the user's settings") {

@@ -100,7 +100,7 @@ TEST_CASE("check reports every error and exits 1") {
 TEST_CASE("an invalid policy stops the run before anything starts") {
   const World world;
   const auto setup = GENERATE(as<std::string>(), "echo 'netwrok = 1' >", "echo 'extends = [\"policyc.toml\"]' >",
-                              "mkfifo", "mkdir", "truncate -s 100G", "ln -s /dev/zero");
+                              "mkfifo", "mkdir -p policyc.toml/inner", "truncate -s 100G", "ln -s /dev/zero");
   world.prepare(setup + " policyc.toml");
   const Outcome outcome = world.inside("touch ran");
   CHECK(outcome.status == 125);

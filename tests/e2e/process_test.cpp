@@ -107,7 +107,7 @@ TEST_CASE("the supervisor and the unfiltered environment are out of reach") {
   const std::string search = "grep -l hunter[2] /proc/{$$,$PPID}/environ";
   CHECK(world.outside(search).out != "");
   CHECK(world.inside(search).out == "");
-  CHECK(world.inside("exec 3<>/proc/$$/mem").status == 0);
+  CHECK((world.inside("exec 3<>/proc/$$/mem").status == 0) != lacks_listener());
   CHECK(world.inside("exec 3<>/proc/$PPID/mem").status != 0);
   CHECK(world.inside("touch a; for t in /proc/$PPID/task/*; do (exec 3<>/proc/${t##*/}/mem) && echo $t; done").out ==
         "");

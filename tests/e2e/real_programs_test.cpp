@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "tests/support/catch.h"
+#include "tests/support/lacking.h"
 #include "tests/support/world.h"
 
 namespace policyc::test {
@@ -83,7 +84,7 @@ TEST_CASE("the MCP filesystem server writes inside the workspace and nowhere els
   CHECK(outcome.out == "written\nwritten\nfailed\nfailed\nfailed\nfailed\nfailed\n");
   for (const std::string& name : allowed) CHECK(world.read(name) == "from the server");
   for (const std::string& name : forbidden) CHECK(world.read(name) == (name == "home/.bashrc" ? "old\n" : "<absent>"));
-  CHECK_THAT(outcome.err, has("denied write to " + world.path("ws/.mcp.json")));
+  if (!lacks_listener()) CHECK_THAT(outcome.err, has("denied write to " + world.path("ws/.mcp.json")));
 }
 
 }  // namespace policyc::test

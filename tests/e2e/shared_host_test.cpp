@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "tests/support/catch.h"
+#include "tests/support/lacking.h"
 #include "tests/support/world.h"
 
 namespace policyc::test {
@@ -18,6 +19,7 @@ TEST_CASE("a process outside cannot be signalled or read or changed") {
   CAPTURE(script);
   CHECK(world.inside(script).status != 0);
   CHECK(world.outside(script).status == 0);
+  if (lacks_listener() && attempt.starts_with("echo")) return;  // Nothing in /proc can be written there.
   CHECK(world.inside("sleep 9 & P=$!; " + attempt).status == 0);
 }
 
@@ -61,6 +63,7 @@ TEST_CASE("SIGKILL for policyc's whole process group ends a command that has lef
 }
 
 TEST_CASE("a command cannot take a share of the connections to a host's server") {
+  NEEDS_LISTENER("the supervisor engine cannot run");
   const World world;
   const std::string serve =
       R"(import socket, sys, time; s = socket.create_server(("", 7533), reuse_port=True); print("ready", flush=True); time.sleep(int(sys.argv[1])))";
