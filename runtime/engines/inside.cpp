@@ -193,6 +193,12 @@ void name_ended_jobs(const std::set<std::string>& names, const Channel& launcher
   _exit(0);
 }
 
+[[noreturn]] void give_up(const Channel& launcher, Topic topic, const std::exception& error) {
+  end_all_commands();
+  launcher.send({topic, 0, error.what()});
+  _exit(1);
+}
+
 SandboxNetwork enter_namespaces(const Job& job, Namespaces& namespaces) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   apply_mounts(job.plan.mounts, namespaces.ids(), lower_devices(job.policy.files));
@@ -234,7 +240,13 @@ SandboxNetwork enter_namespaces(const Job& job, Namespaces& namespaces) {
 
   std::optional<Supervisor> supervisor;
   if (command.listener) supervisor.emplace(guard, network, server_requests(launcher));
-  const int status = watch_over(command, supervisor, ports, limits, holds, launcher);
+  int status = 0;
+  try {
+    status = watch_over(command, supervisor, ports, limits, holds, launcher);
+  } catch (const std::exception& error) {
+    // Unwinding would take the listener and the guard from under the workers, whose death would spare the commands.
+    give_up(launcher, Topic::kNotice, error);
+  }
   const std::set<std::string> left_running = see_off_background_jobs();
   end_all_commands();  // Before anything that waits for the launcher.
   reopened.hand_back_offsets();
@@ -251,10 +263,8 @@ void run_inside(const Job& job, const Inheritance& inherited, const Channel& lau
   try {
     supervise(job, inherited, launcher, has_started);
   } catch (const std::exception& error) {
-    end_all_commands();
-    launcher.send({has_started ? Topic::kNotice : Topic::kFailed, 0, error.what()});
+    give_up(launcher, has_started ? Topic::kNotice : Topic::kFailed, error);
   }
-  _exit(1);
 }
 
 }  // namespace policyc

@@ -62,6 +62,18 @@ TEST_CASE("SIGKILL for policyc's whole process group ends a command that has lef
   CHECK(world.outside("flock -w 20 held true").status == 0);
 }
 
+TEST_CASE("SIGKILL for policyc ends a command that keeps the supervisor busy") {
+  const World world;
+  for (int round = 0; round < 5; ++round) {
+    Process run(
+        world.launch({"policyc", "run", "-c",
+                      "exec 3>held; flock 3; : >f; echo ready; for _ in {1..20000}; do : >f; done 2>&-; sleep 60"}));
+    REQUIRE(run.wait_for_output("ready"));
+    kill(run.pid(), SIGKILL);
+    REQUIRE(world.outside("flock -w 20 held true").status == 0);
+  }
+}
+
 TEST_CASE("a command cannot take a share of the connections to a host's server") {
   NEEDS_LISTENER("the supervisor engine cannot run");
   const World world;
