@@ -86,7 +86,7 @@ std::span<const GuardedRange> guarded_ranges() { return kGuardedRanges; }
 
 std::span<const AddressRange> private_ranges() { return kPrivateRanges; }
 
-NetworkPolicy::NetworkPolicy(const NetworkSettings& settings) {
+NetworkPolicy::NetworkPolicy(const NetworkSettings& settings) : http_(settings) {
   for (const Rule& rule : settings.allow) allow_.push_back(HostRule::compile(rule));
   for (const Rule& rule : settings.deny) deny_.push_back(HostRule::compile(rule));
 }

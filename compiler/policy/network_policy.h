@@ -7,6 +7,7 @@
 
 #include "compiler/policy/host.h"
 #include "compiler/policy/host_rule.h"
+#include "compiler/policy/http_policy.h"
 #include "compiler/policy/settings.h"
 
 namespace policyc {
@@ -36,6 +37,7 @@ class NetworkPolicy {
   /// of this machine's interfaces.
   Verdict dial(const Endpoint& target, const Address& address, std::span<const Address> own) const;
 
+  const HttpPolicy& http() const { return http_; }
   const std::vector<HostRule>& allow_rules() const { return allow_; }
   const std::vector<HostRule>& deny_rules() const { return deny_; }
 
@@ -45,6 +47,7 @@ class NetworkPolicy {
 
   std::vector<HostRule> allow_;
   std::vector<HostRule> deny_;
+  HttpPolicy http_;
 };
 
 }  // namespace policyc

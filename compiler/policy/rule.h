@@ -29,6 +29,13 @@ struct CommandPrefix {
   std::optional<std::vector<std::string>> program_paths;
 };
 
+/// One key of an entry that is a table, such as the `methods` of a `[[network.http]]`.
+struct RuleField {
+  std::string name;
+  std::vector<std::string> values;
+  bool is_list = false;
+};
+
 /// One entry of a policy, as it was written.
 struct Rule {
   std::string key;   ///< Such as "filesystem.deny_write".
@@ -38,7 +45,13 @@ struct Rule {
   std::shared_ptr<const CommandPrefix> prefix;  ///< If set, `text` only describes it.
   bool is_searched_for = true;  ///< False for a hidden path whose matches would take too long to find at start.
 
-  /// `key = ["text"]`, safe to print.
+  std::vector<RuleField> fields;  ///< For a table. `text` is then the value of its first field.
+  /// For a rule that shuts out all that it does not match: rules of one group add up, and every group must agree.
+  int group = 0;
+
+  /// Empty if the entry does not have it.
+  std::vector<std::string> field(std::string_view name) const;
+  /// `key = ["text"]`, or `key = [{ ... }]`, safe to print.
   std::string str() const;
 };
 

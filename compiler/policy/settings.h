@@ -25,6 +25,8 @@ struct NetworkSettings {
   Rules deny;
   Rules listen;  ///< Each text is a port.
   Rules unix_sockets;
+  Rules http;         ///< Each text is a host.
+  Rules credentials;  ///< Each text is a variable's name.
 };
 
 struct EnvironmentSettings {

@@ -6,6 +6,7 @@
 #include "compiler/policy/command_pattern.h"
 #include "compiler/policy/environment_policy.h"
 #include "compiler/policy/host_rule.h"
+#include "compiler/policy/http_policy.h"
 #include "compiler/policy/limits.h"
 #include "compiler/sources/built_in.h"
 #include "compiler/sources/path_spelling.h"
@@ -125,6 +126,19 @@ Objection denied_syscall_problem(std::string_view name) { return syscall_rule_pr
 using enum ValueType;
 using enum KeyEffect;
 
+constexpr Field kRequestFields[] = {
+    {"host", kString, true, host_rule_problem,
+     "The host, *.domain or address that the rule is for. It must also be in network.allow."},
+    {"methods", kStringList, false, http_method_problem, "The methods to accept, such as GET. All, if left out."},
+    {"paths", kStringList, false, request_pattern_problem,
+     "The paths to accept. * stays within a segment, and ** spans any number. All, if left out."},
+};
+
+constexpr Field kCredentialFields[] = {
+    {"env", kString, true, credential_variable_problem, "The variable that holds the secret outside the sandbox."},
+    {"hosts", kStringList, true, credential_host_problem, "The hosts that get the secret, over verified TLS."},
+};
+
 constexpr Key kPolicyKeys[] = {
     {"$schema", kString, kNone, nullptr, nullptr, "Where an editor finds this schema. policyc ignores it."},
     {"version", kVersion, kNone, version_problem, nullptr, "The version of the policy format."},
@@ -157,6 +171,12 @@ constexpr Key kPolicyKeys[] = {
      "Ports of the sandbox's servers to publish on the host's loopback."},
     {"network.unix_sockets", kStringList, kWidens, written_path_problem,
      append_to<&Settings::network, &NetworkSettings::unix_sockets>, "Unix sockets of the host that can be reached."},
+    {"network.http", kTableList, kWidensItsKind, nullptr, append_to<&Settings::network, &NetworkSettings::http>,
+     "Request rules. An allowed host that has some accepts only the requests that match one.", kRequestFields},
+
+    {"credential", kTableList, kWidens, nullptr, append_to<&Settings::network, &NetworkSettings::credentials>,
+     "Secrets that stay outside. The command sees a placeholder, which the proxy swaps in request headers.",
+     kCredentialFields},
 
     {"commands.default", kString, kTightensIfAsk, command_default_problem, store_command_default,
      "What a command that no rule matches gets: allow runs it in the sandbox, and ask prompts first."},
@@ -197,13 +217,7 @@ constexpr Key kPolicyKeys[] = {
      "How many processes and threads a run may have at once. The smallest of all layers counts."},
 };
 
-constexpr std::string_view kReservedKeys[] = {
-
-    "network.http",
-    "credential",
-    "task",
-    "test",
-};
+constexpr std::string_view kReservedKeys[] = {"task", "test"};
 
 }  // namespace
 
@@ -224,11 +238,11 @@ bool Entry::widens() const {
   if (key->effect == kTightensIfTrue) return rule.text != "true";
   if (key->effect == kTightensIfFalse) return rule.text != "false";
   if (key->effect == kTightensIfAsk) return rule.text != "ask";
-  return key->effect == kWidens;
+  return key->effect == kWidens || key->effect == kWidensItsKind;
 }
 
 std::string Entry::str() const {
-  if (key->type == kStringList || key->type == kRuleList) return rule.str();
+  if (key->type == kStringList || key->type == kRuleList || key->type == kTableList) return rule.str();
   if (key->type == kIntegerList) return cat(rule.key, " = [", rule.text, ']');
   if (key->type == kString) return cat(rule.key, " = ", in_quotes(rule.text));
   if (key->type != kStringTable) return cat(rule.key, " = ", printable(rule.text));

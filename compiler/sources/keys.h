@@ -24,9 +24,28 @@ enum class ValueType : uint8_t {
   kStringList,
   kRuleList,     ///< Its items are strings, or tables with a `pattern` and a `reason`.
   kStringTable,  ///< Its entries read "NAME=value".
+  kTableList,    ///< Its items are tables with the key's `fields`, and each is one entry.
 };
 
-enum class KeyEffect : uint8_t { kNone, kTightens, kWidens, kTightensIfTrue, kTightensIfFalse, kTightensIfAsk };
+enum class KeyEffect : uint8_t {
+  kNone,
+  kTightens,
+  kWidens,
+  kTightensIfTrue,
+  kTightensIfFalse,
+  kTightensIfAsk,
+  /// Alone it tightens, and beside others of its kind it widens them. Where it may not widen, it stands alone.
+  kWidensItsKind,
+};
+
+/// A key of the tables in a `kTableList`.
+struct Field {
+  std::string_view name;
+  ValueType type;  ///< kString, or kStringList, which cannot be empty.
+  bool is_required;
+  std::optional<std::string> (*problem)(std::string_view text);
+  std::string_view doc;
+};
 
 struct Key {
   std::string_view name;  ///< "section.key", or "key" at the top.
@@ -37,6 +56,7 @@ struct Key {
   /// Merges an entry into the settings. Null for a key that only steers the reading.
   void (*store)(Settings& settings, Rule rule);
   std::string_view doc;
+  std::span<const Field> fields = {};
 };
 
 /// The keys of one section are adjacent.

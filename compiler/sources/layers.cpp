@@ -31,6 +31,7 @@ class LayerMerger {
     for (const std::string& file : sources_.policy_files) apply(read(file, Layer::kCommandLine).entries);
     apply(sources_.flags);
     apply(std::move(managed));
+    stand_alone(administrator_);
     apply(administrator_);
     if (!result_.settings.commands.ask_by_default) {
       std::erase_if(result_.untrusted_of_agent,
@@ -79,7 +80,9 @@ class LayerMerger {
   /// A command can make a subfolder the next run's workspace with `git init`, which must not shed the rules above it.
   void apply_outer(const std::string& path) {
     std::vector<Entry> entries = read(path, Layer::kProject).entries;
-    std::erase_if(entries, [](const Entry& entry) { return entry.widens(); });
+    std::erase_if(entries,
+                  [](const Entry& entry) { return entry.widens() && entry.key->effect != KeyEffect::kWidensItsKind; });
+    stand_alone(entries);
     for (Entry& entry : entries) {
       std::string& text = entry.rule.text;
       const bool is_path = is_named_by(*entry.key, "filesystem") && entry.key->type == ValueType::kStringList;
@@ -129,10 +132,30 @@ class LayerMerger {
            });
   }
 
+  /// Puts request rules in a group of their own, where they widen no others and no others widen them.
+  void stand_alone(std::vector<Entry>& entries) {
+    ++groups_;
+    for (Entry& entry : entries) {
+      if (entry.key->effect == KeyEffect::kWidensItsKind) entry.rule.group = groups_;
+    }
+  }
+
   void apply(std::vector<Entry> entries, bool trusted = true) {
+    const auto is_held_back = [&](const Entry& entry) {
+      return entry.key->effect == KeyEffect::kWidensItsKind && entry.rule.group == 0 && (!trusted || is_locked(entry));
+    };
+    if (std::ranges::any_of(entries, is_held_back)) {
+      // They lose something only if there are others that they would have widened.
+      if (std::ranges::count(result_.settings.network.http, 0, &Rule::group) > 0) {
+        std::ranges::copy_if(entries, std::back_inserter(trusted ? result_.locked : result_.untrusted), is_held_back);
+      }
+      stand_alone(entries);
+    }
     for (Entry& entry : entries) {
       if (entry.key->store == nullptr) continue;
-      if (entry.widens() && is_locked(entry)) {
+      if (entry.rule.group != 0) {
+        entry.key->store(result_.settings, std::move(entry.rule));
+      } else if (entry.widens() && is_locked(entry)) {
         result_.locked.push_back(std::move(entry));
       } else if (entry.widens() && !trusted) {
         result_.untrusted.push_back(std::move(entry));
@@ -146,6 +169,7 @@ class LayerMerger {
   const Places& places_;
   const LayerSources& sources_;
   std::vector<Entry> administrator_;
+  int groups_ = 0;
   MergedLayers result_;
 };
 

@@ -73,7 +73,45 @@ class PolicyReader {
         return read_list(key, value);
       case ValueType::kStringTable:
         return read_table(key, value);
+      case ValueType::kTableList:
+        if (!expect(value, Node::Kind::kList, key.name, cat("such as [[", key.name, "]]"))) return;
+        for (const Node& item : value.children) read_fields(key, item);
+        return;
     }
+  }
+
+  void read_fields(const Key& key, const Node& table) {
+    if (!expect(table, Node::Kind::kTable, cat("an entry of ", key.name), cat("such as [[", key.name, "]]"))) return;
+    const size_t problems_before = result_.problems.size();
+    const std::string prefix = cat(key.name, '.');
+    for (const Node& member : table.children) {
+      if (std::ranges::count(key.fields, member.key, &Field::name) > 0) continue;
+      report(member.key_position,
+             cat("unknown key ", briefly_quoted(prefix + member.key), "; ", suggest_key(prefix, member.key)));
+    }
+    const bool has_unknown_keys = result_.problems.size() > problems_before;
+    Rule rule{std::string(key.name), "", {file_, table.position.line, layer_}};
+    for (const Field& field : key.fields) {
+      if (const Node* value = table.find(field.name)) {
+        rule.fields.push_back(read_field(cat(prefix, field.name), field, *value));
+      } else if (field.is_required && !has_unknown_keys) {
+        report(table.position, cat("an entry of ", key.name, " needs the key ", in_quotes(field.name)));
+      }
+    }
+    if (is_full() || result_.problems.size() > problems_before) return;
+    rule.text = rule.fields.front().values.front();
+    result_.entries.push_back({&key, std::move(rule), table.position.column});
+  }
+
+  RuleField read_field(const std::string& name, const Field& field, const Node& value) {
+    RuleField result{std::string(field.name), {}, field.type == ValueType::kStringList};
+    if (result.is_list && !expect(value, Node::Kind::kList, name, R"(such as ["..."])")) return result;
+    if (result.is_list && value.children.empty()) report(value.position, cat(name, " cannot be empty"));
+    for (const Node& item : result.is_list ? std::span(value.children) : std::span(&value, 1)) {
+      if (!expect(item, Node::Kind::kString, result.is_list ? cat("an entry of ", name) : name, "in quotes")) continue;
+      if (is_valid(name, field.problem, item.text, item.position)) result.values.push_back(item.text);
+    }
+    return result;
   }
 
   void read_list(const Key& key, const Node& list) {
@@ -122,11 +160,16 @@ class PolicyReader {
     return false;
   }
 
+  bool is_valid(std::string_view name, decltype(Key::problem) check, const std::string& text, Position position) {
+    if (is_full()) return false;
+    // The defaults are read at every start, and checked once, by a test.
+    const auto problem = check != nullptr && layer_ != Layer::kDefaults ? check(text) : std::nullopt;
+    if (problem) report(position, cat(name, ": ", briefly_quoted(text), ": ", *problem));
+    return !problem;
+  }
+
   void add(const Key& key, std::string text, Position position, std::string reason = {}) {
-    if (is_full()) return;
-    if (const auto problem = key.problem != nullptr ? key.problem(text) : std::nullopt) {
-      return report(position, cat(key.name, ": ", briefly_quoted(text), ": ", *problem));
-    }
+    if (!is_valid(key.name, key.problem, text, position)) return;
     Rule rule{std::string(key.name), std::move(text), {file_, position.line, layer_}, std::move(reason)};
     result_.entries.push_back({&key, std::move(rule), position.column});
   }

@@ -36,10 +36,24 @@ Schema value_schema(ValueType type) {
       return {{"type", "array"}, {"items", command_rule_schema()}};
     case ValueType::kStringTable:
       return {{"type", "object"}, {"additionalProperties", string}};
+    case ValueType::kTableList:
+      return {{"type", "array"}};
     case ValueType::kString:
       break;
   }
   return string;
+}
+
+Schema fields_schema(std::span<const Field> fields) {
+  Schema table = closed_table_schema();
+  for (const Field& field : fields) {
+    Schema& value = table["properties"][std::string(field.name)];
+    value["description"] = field.doc;
+    value.update(value_schema(field.type));
+    if (field.type == ValueType::kStringList) value["minItems"] = 1;
+    if (field.is_required) table["required"].push_back(field.name);
+  }
+  return table;
 }
 
 }  // namespace
@@ -58,6 +72,7 @@ std::string policy_schema() {
     Schema& value = (*table)["properties"][std::string(name)];
     value["description"] = key.doc;
     value.update(value_schema(key.type));
+    if (!key.fields.empty()) value["items"] = fields_schema(key.fields);
     if (key.effect == KeyEffect::kTightensIfAsk) value["enum"] = Schema::array({"allow", "ask"});
   }
   return root.dump(2) + '\n';

@@ -14,6 +14,9 @@ namespace {
 std::vector<std::string> names_under(std::string_view prefix) {
   std::vector<std::string> names;
   for (const Key& key : policy_keys()) {
+    if (prefix == cat(key.name, '.')) {
+      for (const Field& field : key.fields) names.emplace_back(field.name);
+    }
     if (!key.name.starts_with(prefix) || key.name == "$schema" || key.name == "lock") continue;
     const std::string_view rest = key.name.substr(prefix.size());
     const std::string_view name = rest.substr(0, rest.find('.'));

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "compiler/policy/http_policy.h"
 #include "tests/support/catch.h"
 #include "tests/support/scratch.h"
 
@@ -167,4 +168,31 @@ TEST_CASE_METHOD(LayerFixture, "a credential store is also hidden where a variab
   CHECK_THAT(listed_texts(settings.deny_read),
              has("~/.codex ") && has("/srv/co\\*dex") && has("/srv/xdg/gh") && !has(places.home));
   CHECK_THAT(listed_texts(settings.allow_read), has("/srv/co\\*dex/tmp"));
+}
+
+TEST_CASE_METHOD(LayerFixture, "http rules widen others only where their layer may widen") {
+  const auto rule_for = [](std::string_view methods) {
+    return cat("[[network.http]]\nhost = 'api.test'\nmethods = [", methods, "]\n");
+  };
+  const auto accepted = [&] {
+    const HttpPolicy policy(merge().settings.network);
+    std::vector<std::string> methods = {"GET", "HEAD", "POST", "PUT"};
+    std::erase_if(methods, [&](const std::string& method) {
+      return !policy.request(Endpoint::parse("api.test:443").value(), method, RequestPath::parse("/").value())
+                  .allowed();
+    });
+    return join(methods, " ");
+  };
+  write("ws/policyc.toml", rule_for("'GET', 'POST'"));
+  CHECK(accepted() == "GET POST");
+  CHECK(merge().untrusted.empty());
+
+  write("user.toml", rule_for("'GET', 'HEAD'"));
+  CHECK(accepted() == "GET");
+  CHECK(merge().untrusted.size() == 1);
+  trust();
+  CHECK(accepted() == "GET HEAD POST");
+
+  write("admin.toml", rule_for("'HEAD', 'PUT'"));
+  CHECK(accepted() == "HEAD");
 }

@@ -56,9 +56,9 @@ TEST_CASE("all of a policy's mistakes are reported at once and in order") {
   CHECK(read_policy_file(flood, "p", Layer::kUser).problems.size() == kMaxProblemsPerFile);
 }
 
-TEST_CASE("every preset is a valid policy that grants something") {
+TEST_CASE("the defaults and every preset are valid policies") {
   for (const BuiltInFile& preset : built_in_files()) {
-    if (!preset.name.starts_with("presets/")) continue;
+    if (!preset.name.starts_with("presets/") && preset.name != "defaults.toml") continue;
     INFO(preset.name);
     const PolicyFile file = read_policy_file(preset.content, "p", Layer::kUser);
     CHECK(file.problems.empty());
