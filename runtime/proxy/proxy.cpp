@@ -237,7 +237,8 @@ struct Proxy::Server {
   std::thread thread;
 };
 
-Proxy::Proxy(const NetworkPolicy& policy, ProxySockets sockets, DenialSink report, const Doors* doors)
+Proxy::Proxy(const NetworkPolicy& policy, ProxySockets sockets, DenialSink report, const Doors* doors, Authority*,
+             const Secrets*)
     : server_(std::make_unique<Server>()) {
   const auto service = std::make_shared<proxy::Service>(policy, std::move(sockets), std::move(report),
                                                         doors != nullptr ? *doors : Doors());

@@ -9,7 +9,9 @@
 
 namespace policyc {
 
+class Authority;
 class NetworkPolicy;
+class Secrets;
 struct Doors;
 
 struct ProxySockets {
@@ -24,7 +26,9 @@ inline constexpr uint8_t kSocksRedirected = 0x80;
 class Proxy {
  public:
   /// Starts serving. `policy` must outlive the proxy. With no doors, loopback is only the host's.
-  Proxy(const NetworkPolicy& policy, ProxySockets sockets, DenialSink report, const Doors* doors = nullptr);
+  /// So must `authority` and `secrets`, which only a policy with request rules or credentials needs.
+  Proxy(const NetworkPolicy& policy, ProxySockets sockets, DenialSink report, const Doors* doors = nullptr,
+        Authority* authority = nullptr, const Secrets* secrets = nullptr);
   /// Lets data that is already on its way out leave, for a bounded time, then closes every connection.
   ~Proxy();
   Proxy(const Proxy&) = delete;
