@@ -78,6 +78,16 @@ UniqueFd make_inner_namespace(const IdMaps& ids) {
   return inner;
 }
 
+/// The scheduler often queues a new process behind its parent although another CPU is idle. This moves it there, and
+/// leaves it free to run wherever it could before.
+void move_to_another_cpu(pid_t process) {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) < 0) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(sched_getcpu(), &others);
+  if (sched_setaffinity(process, sizeof others, &others) == 0) sched_setaffinity(process, sizeof allowed, &allowed);
+}
+
 IdMaps own_ids_only() { return {identity_map({{geteuid(), 1}}), identity_map({{getegid(), 1}})}; }
 
 /// Every id for a root that may map them.
@@ -113,6 +123,7 @@ Namespaces::Namespaces()
     outcome_.result = -error;
     return;
   }
+  move_to_another_cpu(helper_);
   if (!write_id_maps(helper_, ids_.users, ids_)) {
     const Outcome failure{"map the user into its namespace", -errno};
     end_helper();
