@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "compiler/policy/host.h"
 
@@ -20,8 +21,9 @@ struct Leaf {
 
 class Authority {
  public:
-  /// Makes a new key. Call it only after the supervisor is forked. Throws if OpenSSL fails.
-  Authority();
+  /// Makes a new key. Call it only after the supervisor is forked. Throws if OpenSSL fails. Given `domains`, it is
+  /// good for no name outside them.
+  explicit Authority(const std::vector<std::string>& domains = {});
   ~Authority();
   Authority(const Authority&) = delete;
   Authority& operator=(const Authority&) = delete;

@@ -15,6 +15,9 @@ struct Secret {
   std::string value;
 };
 
+/// True if `from`, which is not empty, was there.
+bool replace_everywhere(std::string& text, std::string_view from, std::string_view to);
+
 /// Overwrites secrets in what a server sends back, with filler of the same length. Keep one for each connection.
 class Scrubber {
  public:
