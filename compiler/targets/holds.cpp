@@ -137,21 +137,27 @@ class HoldBuilder {
     const std::string_view name = name_of(path);
     const bool is_folder = is(path, FileType::kFolder) && !is_placeholder_folder(files_, path);
     if (rule.effect == PathEffect::kNoLinks) {
-      if (is_folder && is_writable(path)) git_folders_.insert(path);
+      // A stray HEAD must not cost a work tree its symlinks.
+      const bool is_work_tree =
+          name != ".git" && files_.type_of(join_path(path, ".git")) && !files_.type_of(join_path(path, "objects"));
+      if (is_folder && !is_work_tree && is_writable(path)) git_folders_.insert(path);
       return;
     }
     if (rule.effect == PathEffect::kFolderOnly && is_folder) return want(path, Hold::Kind::kPinned);
-    if (rule.effect == PathEffect::kDenyWrite || files_.type_of(path).error() != ENOENT) {
-      return freeze(path, filler_for(rule, path));
-    }
     const std::string folder(parent_of(path));
+    const bool is_absent = files_.type_of(path).error() == ENOENT;
+    if (name == "HEAD" && rule.effect == PathEffect::kProtect) {
+      // Anything called HEAD makes `git diff HEAD` ambiguous. Git gives up on a repository whose `commondir` is a
+      // folder, and a HEAD is set aside before that placeholder goes. So one that stands beside it is a command's.
+      const std::string stopper = join_path(folder, "commondir");
+      if ((is_absent && files_.type_of(stopper).error() == ENOENT) || is_placeholder_folder(files_, stopper)) {
+        wanted_.erase(stopper);
+        return freeze(stopper);
+      }
+    }
+    if (rule.effect == PathEffect::kDenyWrite || !is_absent) return freeze(path, filler_for(rule, path));
     // Only a supervisor reads the first, and the second is inside a submodule's git folder.
     if (name == kGitConfigStaging || (name == ".git" && rule.effect == PathEffect::kProtect)) return;
-    if (name == "HEAD" && !is(join_path(folder, "commondir"), FileType::kFile)) {
-      // Anything called HEAD makes `git diff HEAD` ambiguous. Git gives up on a repository whose `commondir` is a
-      // folder, and a HEAD is set aside before that placeholder goes.
-      return freeze(join_path(folder, "commondir"));
-    }
     const auto is_beneath = [&](const std::string& granted) { return is_within(granted, folder); };
     if (name == ".git" && rule.pattern.is_literal() && std::ranges::none_of(granted_, is_beneath) &&
         !is_within(places_.workspace, folder)) {
@@ -204,9 +210,9 @@ class HoldBuilder {
   /// On such a file system the kernel may reach a file by another spelling without passing its mount.
   void refuse_if_case_is_ignored(const std::string& path) const {
     std::string other(name_of(path));
-    for (char& c : other) c = static_cast<char>(c >= 'a' && c <= 'z' ? c - 'a' + 'A' : c);
+    for (char& c : other) c = static_cast<char>((c | 0x20) >= 'a' && (c | 0x20) <= 'z' ? c ^ 0x20 : c);
     other = join_path(parent_of(path), other);
-    if (!is(other, FileType::kFile) || other == path) return;
+    if (other == path || !files_.type_of(other) || is(other, FileType::kFolder)) return;
     const std::vector<std::string> listed = paths_within(std::string(parent_of(path)), false);
     if (std::ranges::count(listed, other) > 0) return;
     throw Error(cat("this engine cannot protect ", printable(path),

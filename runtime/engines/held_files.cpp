@@ -8,9 +8,9 @@
 
 #include "base/file_identity.h"
 #include "base/files.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "runtime/git/linked_repositories.h"
-#include "runtime/git/loose_ends.h"
 #include "runtime/sandbox/landlock.h"
 
 namespace policyc {
@@ -18,6 +18,10 @@ namespace policyc {
 HeldFiles::HeldFiles(const Job& job) : job_(job) {
   placeholders_.emplace(job.plan.mounts, job.policy.places.home);
   if (job.plan.host.lacks_listener) started_ = file_clock_now();
+  for (const Hold& hold : job.plan.mounts.holds) {
+    if (name_of(hold.path).starts_with("config") && job.policy.files.gate(hold.path) == GateKind::kGitConfig)
+      configs_.emplace_back(hold.path);
+  }
 }
 
 HeldFiles::~HeldFiles() {
@@ -39,8 +43,9 @@ void HeldFiles::tie_up_git() const noexcept {
     });
     const LandlockDomain domain(ruleset);
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || !domain.enter()) fail_to("confine the check");
+    for (const HeldGitConfig& config : configs_) config.vet(job_.policy);
     for (const std::string& folder : job_.plan.mounts.git_folders)
-      set_aside_new_links(job_.policy.files, folder, started_);
+      tidy_git_folder(folder, job_.plan.mounts.holds, started_);
     for (const std::string& notice : disarm_linked_repositories(job_.policy, started_)) tell(notice);
   } catch (const std::exception& error) {
     tell(cat("git's folders were not checked after the run: ", error.what()));

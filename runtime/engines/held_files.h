@@ -3,8 +3,10 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "runtime/engines/job.h"
+#include "runtime/git/loose_ends.h"
 #include "runtime/sandbox/placeholders.h"
 
 namespace policyc {
@@ -23,6 +25,7 @@ class HeldFiles {
   const Job& job_;
   int64_t started_ = 0;
   std::optional<Placeholders> placeholders_;
+  std::vector<HeldGitConfig> configs_;
 };
 
 }  // namespace policyc

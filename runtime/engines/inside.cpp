@@ -133,7 +133,7 @@ int watch_over(const Spawned& command, std::optional<Supervisor>& supervisor, st
       on_visitor.fd = ports->door();
     }
     if (poll(watched.data(), watched.size(), patience) < 0 && errno != EINTR) fail_to("wait for the command");
-    if (const std::optional<std::string> loss = on_mounts.revents != 0 ? holds.loss() : std::nullopt) {
+    if (const std::optional<std::string> loss = holds.loss(on_mounts.revents != 0)) {
       end_all_commands();
       launcher.send({Topic::kNotice, 0, cat("ended the command: ", *loss)});
       return W_EXITCODE(125, 0);

@@ -3,13 +3,19 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+#include <climits>
 #include <cstdio>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "base/file_identity.h"
 #include "base/files.h"
 #include "base/paths.h"
 #include "base/text.h"
+#include "compiler/policy/git_config.h"
+#include "runtime/git/git_gate.h"
 
 namespace policyc {
 namespace {
@@ -33,8 +39,33 @@ bool rename_as_refused(const std::string& path, std::string_view reason) {
     tell(cat("do not run git here until you have looked at ", printable(path), ": ", reason));
     return false;
   }
+  // Under any name, a link is one that a branch of that name would write through. Its target is kept as text.
+  if (const Result<std::string> target = read_link_at(folder.get(), aside)) {
+    unlinkat(folder.get(), aside.c_str(), 0);
+    const UniqueFd note(openat(folder.get(), aside.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
+    if (note) write_all(note.get(), cat("symlink to ", *target, '\n'));
+  }
   tell(cat(printable(path), " was set aside as ", printable(aside), ": ", reason));
   return true;
+}
+
+const Hold* hold_at(const std::vector<Hold>& holds, std::string_view path) {
+  const auto hold = std::ranges::lower_bound(holds, path, std::less<>(), &Hold::path);
+  return hold != holds.end() && hold->path == path ? &*hold : nullptr;
+}
+
+bool was_open_to_commands(const std::vector<Hold>& holds, std::string_view path) {
+  if (hold_at(holds, path) != nullptr) return false;
+  for (; path != "/"; path = parent_of(path)) {
+    const Hold* hold = hold_at(holds, path);
+    if (hold != nullptr && hold->kind != Hold::Kind::kPinned) return hold->kind == Hold::Kind::kWritable;
+  }
+  return true;
+}
+
+bool lists_git_folder(const std::vector<FolderEntry>& entries) {
+  const auto has = [&](std::string_view name) { return std::ranges::count(entries, name, &FolderEntry::name) > 0; };
+  return has("HEAD") && (has("commondir") || (has("objects") && has("refs")));
 }
 
 }  // namespace
@@ -45,10 +76,14 @@ bool set_aside_stray_head(const std::string& folder) {
          rename_as_refused(head, "git could take its folder for a repository");
 }
 
-void set_aside_new_links(const FilePolicy& policy, const std::string& git_folder, int64_t started) {
+void tidy_git_folder(const std::string& git_folder, const std::vector<Hold>& holds, int64_t started) {
   for (std::vector<std::string> folders = {git_folder}; !folders.empty();) {
     const std::string folder = std::move(folders.back());
     folders.pop_back();
+    if (folder.size() + NAME_MAX + 1 >= PATH_MAX) {  // Git's own, relative, paths reach further.
+      tell(cat("do not run git here until you have looked at ", printable(git_folder), ": it is nested too deeply"));
+      continue;
+    }
     struct stat status {};
     const auto is_new = [&](const std::string& path) {
       return lstat(path.c_str(), &status) == 0 &&
@@ -62,12 +97,17 @@ void set_aside_new_links(const FilePolicy& policy, const std::string& git_folder
     }
     const Result<std::vector<FolderEntry>> entries = disk().list(folder);
     if (!entries) continue;
+    if (lists_git_folder(*entries) && was_open_to_commands(holds, folder) &&
+        (is_within(folder, join_path(git_folder, "modules")) ||
+         is_within(folder, join_path(git_folder, "worktrees")))) {
+      rename_as_refused(join_path(folder, "HEAD"), "git could take its folder for a submodule's");
+    }
     for (const FolderEntry& entry : *entries) {
       if (entry.type != FileType::kFolder && entry.type != FileType::kLink) continue;
       std::string path = join_path(folder, entry.name);
       if (entry.type == FileType::kFolder) {
         folders.push_back(std::move(path));
-      } else if (!path.ends_with(".refused") && policy.write(path).allowed()) {
+      } else if (was_open_to_commands(holds, path)) {
         // An old link can come to a new place inside a folder that was renamed.
         bool has_moved = is_new(path);
         for (std::string above = folder; !has_moved && above != git_folder; above.resize(parent_of(above).size()))
@@ -75,6 +115,26 @@ void set_aside_new_links(const FilePolicy& policy, const std::string& git_folder
         if (has_moved) rename_as_refused(path, "git would write through this link");
       }
     }
+  }
+}
+
+HeldGitConfig::HeldGitConfig(std::string path)
+    : path_(std::move(path)), identity_(identify(AT_FDCWD, path_)), before_(read_file(path_, kMaxGitConfigBytes)) {}
+
+void HeldGitConfig::vet(const Policy& policy) const {
+  const Result<FileIdentity> now = identify(AT_FDCWD, path_);
+  // With no birth time, a new file can have the old one's identity.
+  if (!before_ || !identity_ || (now && *now == *identity_ && now->born != 0)) return;
+  struct stat status {};
+  if (lstat(path_.c_str(), &status) < 0) return;
+  const Result<std::string> after = S_ISREG(status.st_mode) ? read_file(path_, kMaxGitConfigBytes) : Errno{EINVAL};
+  if (after && *after == *before_ && now && *now == *identity_) return;
+  const std::optional<std::string> objection =
+      after ? git_config_objection(*before_, *after, work_tree_check(policy, path_)) : "it is not a plain file";
+  if (!objection) {
+    if (status.st_nlink > 1) write_file_atomically(path_, *after);  // A command may have kept the other name.
+  } else if (rename_as_refused(path_, cat("it was replaced during the run, and ", *objection))) {
+    write_file_atomically(path_, *before_, S_ISREG(status.st_mode) ? status.st_mode & 0644 : 0600);
   }
 }
 

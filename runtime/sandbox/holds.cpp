@@ -109,10 +109,14 @@ void attach_private_tmp(const PrivateTmp& tmp, const UniqueFd& tree) {
 HoldWatch::HoldWatch(const std::vector<Hold>& holds) : holds_(holds) {
   if (holds.empty()) return;
   mounts_ = UniqueFd(must(open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC), "watch the mounts"));
-  if (const std::optional<std::string> lost = loss()) throw Error(*lost);
+  if (const std::optional<std::string> lost = loss(true)) throw Error(*lost);
 }
 
-std::optional<std::string> HoldWatch::loss() const {
+std::optional<std::string> HoldWatch::loss(bool has_event) const {
+  if (holds_.empty()) return std::nullopt;
+  const auto now = std::chrono::steady_clock::now();
+  if (!has_event && now < next_look_) return std::nullopt;
+  next_look_ = now + std::chrono::milliseconds(100 + holds_.size() / 4);
   for (const Hold& hold : holds_) {
     if (hold.kind != Hold::Kind::kReadOnly) continue;
     struct statx status {};

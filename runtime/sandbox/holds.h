@@ -1,6 +1,7 @@
 // The mounts that hold the file rules where no supervisor does, and the private /tmp.
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <string>
 #include <vector>
@@ -27,10 +28,12 @@ class HoldWatch {
 
   /// Has POLLPRI when the mounts have changed. -1 if there is nothing to watch.
   int fd() const { return mounts_.get(); }
-  /// Says which path has lost its guard, if one has.
-  std::optional<std::string> loss() const;
+  /// Says which path has lost its guard, if one has. A mount follows a rename without any event, so call it often: it
+  /// also looks now and then when there has been none.
+  std::optional<std::string> loss(bool has_event) const;
 
  private:
+  mutable std::chrono::steady_clock::time_point next_look_;
   const std::vector<Hold>& holds_;
   UniqueFd mounts_;
 };

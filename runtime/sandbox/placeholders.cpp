@@ -143,6 +143,10 @@ Placeholders::Placeholders(const MountPlan& plan, std::string home) : home_(std:
       }
       if (locks_.size() > locked) limit.make_room(locks_.back().second);
       if (hold.kind != Hold::Kind::kReadOnly) note_folder(hold.path);
+      if (hold.kind == Hold::Kind::kReadOnly && hold.filler == Hold::Filler::kMarkedFolder &&
+          name_of(hold.path) == "commondir" && is_placeholder_folder(disk(), hold.path)) {
+        open_to_head_.emplace_back(parent_of(hold.path));
+      }
     }
     for (const std::string& root : plan.writable) note_folder(root);
   } catch (const Error&) {
@@ -197,6 +201,8 @@ void Placeholders::release() noexcept {
   if (locks_.empty() && folders_.empty()) return;
   try {
     restore_folders();
+    // Not only when the placeholder goes: another run may have removed it, or may keep it locked.
+    for (const std::string& folder : open_to_head_) set_aside_stray_head(folder);
     PlaceholderJournal journal(home_, false);
     // The sandbox's first process shares the locks, and may not have gone yet.
     for (const auto& [path, lock] : locks_) flock(lock.get(), LOCK_UN);

@@ -42,6 +42,7 @@ class Placeholders {
   std::string home_;
   std::vector<std::pair<std::string, UniqueFd>> locks_;
   std::vector<FolderState> folders_;
+  std::vector<std::string> open_to_head_;  ///< Folders in which a command could make a HEAD.
 };
 
 /// Removes the placeholders that no run uses. One system call if there are none.

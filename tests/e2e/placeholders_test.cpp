@@ -121,6 +121,76 @@ TEST_CASE("a run ends when the host lifts one of its mounts") {
   CHECK_THAT(outcome.err, has(".git/config was replaced or removed outside the sandbox"));
 }
 
+TEST_CASE("a run ends when the host renames a protected file") {
+  NEEDS_MOUNTS();
+  const World world;
+  world.prepare("echo {} >.mcp.json");
+  Process run(held_run(world, "echo waiting; sleep 300"));
+  REQUIRE(run.wait_for_output("waiting"));
+  world.prepare("mv .mcp.json old");
+  CHECK(run.finish().status == 125);
+}
+
+TEST_CASE("a git config that lost its mount keeps only harmless changes") {
+  NEEDS_MOUNTS();
+  const World world;
+  world.prepare(kHeldRepository);
+  for (const char* key : {"user.name", "core.fsmonitor"}) {
+    Process run(held_run(world, "echo waiting; sleep 300"));
+    REQUIRE(run.wait_for_output("waiting"));
+    world.prepare(cat("git config ", key, " changed"));
+    CHECK(run.finish().status == 125);
+  }
+  CHECK(world.outside("git config --local user.name; git config core.fsmonitor").out == "changed\n");
+  CHECK(world.outside("git config -f .git/config.refused core.fsmonitor").out == "changed\n");
+}
+
+TEST_CASE("git cannot write through a link that was set aside or is named as if it were") {
+  NEEDS_MOUNTS();
+  const World world;
+  world.prepare(cat(kHeldRepository, "; touch ../outside/victim"));
+  const std::string link = "ln -sf $PWD/../outside/victim .git/logs/refs/heads/";
+  const std::string commit = "git checkout -qB x.refused; git commit -q --allow-empty -m b; cat ../outside/victim";
+  CHECK_THAT(run_held(world, link + GENERATE("x", "x.refused")).err, has("was set aside"));
+  CHECK(world.outside(commit).out == "");
+  CHECK_THAT(world.outside(link + "x.refused; " + commit).out, has("commit: b"));
+}
+
+TEST_CASE("no HEAD is left whatever becomes of the commondir placeholder") {
+  NEEDS_MOUNTS();
+  const World world;
+  world.prepare(kHeldRepository);
+  Process run(held_run(world, "echo x >HEAD; echo waiting; sleep 300"));
+  REQUIRE(run.wait_for_output("waiting"));
+  world.prepare("rm -r commondir");
+  run.finish();
+  CHECK_FALSE(world.exists("ws/HEAD"));
+  world.prepare("echo . >dot; ln -s dot commondir");
+  CHECK(run_held(world, "echo x >HEAD").status != 0);
+  CHECK_FALSE(world.exists("ws/HEAD"));
+  CHECK(world.outside("echo x >HEAD").status == 0);
+}
+
+TEST_CASE("a work tree with a stray HEAD keeps its symlinks") {
+  NEEDS_MOUNTS();
+  const World world;
+  world.prepare(cat(kHeldRepository, "; touch HEAD; ln -s a src/link"));
+  CHECK(run_held(world, "touch src/new").err == "");
+  CHECK(world.outside("cat src/link").out == "a\n");
+}
+
+TEST_CASE("a git folder that is planted inside a submodule's is disarmed") {
+  NEEDS_MOUNTS();
+  const World world;
+  world.prepare(cat(kHeldRepository, "; git -c protocol.file.allow=always submodule -q add $PWD s"));
+  const std::string plant = "cd .git/modules/s; mkdir -p n; cp -r HEAD objects refs n";
+  const std::string accepted = "git rev-parse --resolve-git-dir .git/modules/s/n";
+  CHECK_THAT(run_held(world, plant).err, has("n/HEAD was set aside"));
+  CHECK(world.outside(accepted).status != 0);
+  CHECK(world.outside("git -C s status").status == 0);
+  CHECK(world.outside(cat('(', plant, " -f); ", accepted)).status == 0);
+}
+
 TEST_CASE("mounts hold submodules and worktrees and git still works in them") {
   NEEDS_MOUNTS();
   const World world;
