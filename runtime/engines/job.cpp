@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "compiler/policy/environment_policy.h"
 #include "runtime/caches/caches.h"
+#include "runtime/proxy/upstream_choice.h"
 #include "state/ledger.h"
 
 namespace policyc {
@@ -64,6 +65,7 @@ Environment command_environment(const Job& job, uint16_t proxy_port) {
     if (given.contains(name)) given[name] = given["TMPDIR"];
   }
   use_private_caches(policy, given);
+  drop_proxy_passwords(given);
   Environment environment = filter_environment(policy.settings.environment, given);
 
   if (masks_a_workspace_file(job))

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "runtime/proxy/local_servers.h"
 #include "runtime/proxy/lookup.h"
+#include "runtime/proxy/upstream.h"
 
 namespace policyc::proxy {
 namespace {
@@ -18,6 +19,9 @@ constexpr size_t kMaxAddressesTried = 16;
 /// The head start that each address has over the next (RFC 8305).
 constexpr auto kAttemptDelay = std::chrono::milliseconds(250);
 constexpr auto kConnectTime = std::chrono::seconds(30);
+/// Behind a company's proxy, the local name server may never answer for outside names.
+constexpr auto kLookupTimeBehindProxy = std::chrono::milliseconds(300);
+constexpr uint16_t kPlainHttpPort = 80;
 
 /// Sleeps for `time`, or until the timer is cancelled.
 Task<> doze(asio::steady_timer& timer, Clock::duration time) {
@@ -26,15 +30,17 @@ Task<> doze(asio::steady_timer& timer, Clock::duration time) {
   co_await timer.async_wait(into(woken));
 }
 
-Task<std::optional<Failure>> resolve(asio::any_io_executor executor, Route& route) {
-  Lookup lookup(route.target.host);
+Task<std::optional<Failure>> resolve(asio::any_io_executor executor, Route& route, Clock::duration time = kConnectTime,
+                                     Lookup::Search search = Lookup::Search::kExact) {
+  const Clock::time_point limit = Clock::now() + time;
+  Lookup lookup(route.target.host, search);
   const auto timer = std::make_shared<asio::steady_timer>(executor);
   asio::posix::stream_descriptor ready(executor, must(fcntl(lookup.fd(), F_DUPFD_CLOEXEC, 0), "watch a name lookup"));
-  for (lookup.advance(); !lookup.done(); lookup.advance()) {
+  for (lookup.advance(); !lookup.done() && Clock::now() < limit; lookup.advance()) {
     ready.async_wait(asio::posix::stream_descriptor::wait_read, [timer](ErrorCode cancelled) {
       if (!cancelled) timer->cancel();
     });
-    co_await doze(*timer, lookup.patience());
+    co_await doze(*timer, std::min<Clock::duration>(lookup.patience(), limit - Clock::now()));
     ready.cancel();
   }
   route.addresses = lookup.addresses();
@@ -114,11 +120,68 @@ Task<std::optional<Failure>> connect_to_any(Socket& server, const Route& route) 
   co_return std::nullopt;
 }
 
+/// Loopback, link-local and the like would mean another machine to a proxy.
+bool has_local_address(const Route& route) {
+  return std::ranges::any_of(route.addresses, [](const Address& address) {
+    return std::ranges::any_of(guarded_ranges(),
+                               [&](const GuardedRange& guard) { return guard.range.contains(address); });
+  });
+}
+
+/// A proxy may pick any of the addresses, so each has to pass.
+std::optional<Failure> screen_each_address(Gate& gate, const Route& route) {
+  for (const Address& address : route.addresses) {
+    Route single = route;
+    single.addresses = {address};
+    if (auto failure = gate.screen_addresses(single)) return failure;
+  }
+  return std::nullopt;
+}
+
+/// The user chose this address, so the policy has no say in it.
+Task<std::optional<Failure>> connect_to_upstream(Socket& server, const Upstream& upstream) {
+  const Host& host = upstream.endpoint.host;
+  Route route{upstream.endpoint, loopback_addresses(host)};
+  if (route.addresses.empty()) {
+    route.addresses = host.address() ? std::vector{*host.address()} : HostsFile().addresses_of(host);
+  }
+  std::optional<Failure> failure;
+  if (route.addresses.empty()) {
+    failure = co_await resolve(server.get_executor(), route, kConnectTime, Lookup::Search::kWithDomains);
+  }
+  if (!failure) failure = co_await connect_to_any(server, route);
+  if (!failure) co_return std::nullopt;
+  const std::string_view problem = trim(std::string_view(failure->message).substr(failure->message.find(' ')));
+  co_return upstream_failure(cat("cannot use the proxy in ", upstream.variable, ": ", problem));
+}
+
+Task<std::optional<Failure>> dial_upstream(Session& session, Route& route, const Upstream& upstream) {
+  if (route.addresses.empty()) co_await resolve(session.client.socket.get_executor(), route, kLookupTimeBehindProxy);
+  std::optional<Failure> failure = screen_each_address(session.gate, route);
+  if (failure) co_return failure;
+  if (has_local_address(route)) co_return co_await connect_to_any(session.server.socket, route);
+  failure = co_await connect_to_upstream(session.server.socket, upstream);
+  if (failure) co_return failure;
+  if (!route.is_plain_http) co_return co_await tunnel_through(session, upstream, route.target);
+  request_through(session, upstream, route.target);
+  co_return std::nullopt;
+}
+
 Task<std::optional<Failure>> dial_outside(Session& session, Route& route) {
   if (route.may_be_waiting && !has_loopback_listener(route.target.port)) {
     co_return connection_failure(route.target, ECONNREFUSED);
   }
   std::optional<Failure> failure = session.gate.admit(route);
+  if (!failure && !has_local_address(route)) {
+    route.is_plain_http = route.is_plain_http || route.target.port == kPlainHttpPort;
+    std::optional<Upstream> upstream;
+    try {
+      upstream = choose_upstream(current_environment(), route.target, route.is_plain_http);
+    } catch (const Error& error) {
+      failure = upstream_failure(error.what());
+    }
+    if (upstream) co_return co_await dial_upstream(session, route, *upstream);
+  }
   if (!failure && route.addresses.empty()) failure = co_await resolve(session.client.socket.get_executor(), route);
   if (!failure) failure = session.gate.screen_addresses(route);
   if (!failure) failure = co_await connect_to_any(session.server.socket, route);

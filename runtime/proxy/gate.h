@@ -22,6 +22,7 @@ struct Route {
   std::vector<Host> aliases;       ///< Other allowed names that the client may have meant.
   /// A loopback port that is not allowed. Unless the host uses it, the client is only waiting for a server of its own.
   bool may_be_waiting = false;
+  bool is_plain_http = false;  ///< Only HTTP without TLS will be sent, so a company's proxy needs no CONNECT.
 };
 
 /// Why a client does not get there.

@@ -114,6 +114,7 @@ class HttpConversation {
     if (!target) co_return co_await fail_as_invalid(url->authority);
     const std::string_view host = request.host().value_or(url->authority);
     Route route = session_.gate.route_to(*target);
+    route.is_plain_http = true;
 
     // A loopback port may be a command's own, which only dialling shows.
     std::optional<Failure> failure;

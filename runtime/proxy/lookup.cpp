@@ -9,24 +9,26 @@
 
 namespace policyc {
 
-Lookup::Lookup(const Host& name) : sockets_(must(epoll_create1(EPOLL_CLOEXEC), "start a name lookup")) {
+Lookup::Lookup(const Host& name, Search search) : sockets_(must(epoll_create1(EPOLL_CLOEXEC), "start a name lookup")) {
+  const bool is_exact = search == Search::kExact;
   char dns_only[] = "b";
   ares_options options{};
-  options.flags = ARES_FLAG_NOSEARCH | ARES_FLAG_NOALIASES;
+  options.flags = (is_exact ? ARES_FLAG_NOSEARCH : 0) | ARES_FLAG_NOALIASES;
   options.timeout = 2000;
   options.tries = 3;
   options.lookups = dns_only;
   options.sock_state_cb = on_socket;
   options.sock_state_cb_data = this;
-  const int status = ares_init_options(&channel_, &options,
-                                       ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_DOMAINS |
-                                           ARES_OPT_LOOKUPS | ARES_OPT_SOCK_STATE_CB);
+  const int status =
+      ares_init_options(&channel_, &options,
+                        ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | (is_exact ? ARES_OPT_DOMAINS : 0) |
+                            ARES_OPT_LOOKUPS | ARES_OPT_SOCK_STATE_CB);
   if (status != ARES_SUCCESS) throw Error(cat("cannot start a name lookup: ", ares_strerror(status)));
   ares_addrinfo_hints hints{};
   hints.ai_flags = ARES_AI_NOSORT;  // Sorting would connect a socket to each address before it is checked.
   hints.ai_family = AF_UNSPEC;
   hints.ai_socktype = SOCK_STREAM;
-  ares_getaddrinfo(channel_, cat(name.str(), '.').c_str(), nullptr, &hints, on_result, this);
+  ares_getaddrinfo(channel_, cat(name.str(), is_exact ? "." : "").c_str(), nullptr, &hints, on_result, this);
 }
 
 Lookup::~Lookup() { ares_destroy(channel_); }

@@ -1,7 +1,8 @@
-// One DNS lookup through c-ares, for exactly the name given: no search domains, aliases or NSS modules.
+// One DNS lookup through c-ares, with no aliases or NSS modules.
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -16,8 +17,11 @@ namespace policyc {
 /// Until it is `done`, wait for `fd` to be readable or for `patience` to pass, then call `advance`.
 class Lookup {
  public:
+  /// Search domains are only for a name that the user gave, never for one that the policy has judged.
+  enum class Search : uint8_t { kExact, kWithDomains };
+
   /// Throws if the resolver cannot be set up.
-  explicit Lookup(const Host& name);
+  explicit Lookup(const Host& name, Search search = Search::kExact);
   ~Lookup();
   Lookup(const Lookup&) = delete;
   Lookup& operator=(const Lookup&) = delete;
@@ -39,7 +43,7 @@ class Lookup {
   ares_channeldata* channel_ = nullptr;
   bool done_ = false;
   std::vector<Address> addresses_;
-  std::string problem_;
+  std::string problem_ = "no answer in time";
 };
 
 }  // namespace policyc

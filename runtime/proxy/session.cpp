@@ -6,6 +6,7 @@
 
 #include "runtime/proxy/http_reply.h"
 #include "runtime/proxy/proxy.h"
+#include "runtime/proxy/pump.h"
 
 namespace policyc::proxy {
 namespace {
@@ -14,22 +15,6 @@ constexpr auto kPartingTime = std::chrono::seconds(2);
 /// How long a redirected `connect` is kept waiting. A failure after that shows as a reset.
 constexpr auto kRedirectPatience = std::chrono::seconds(1);
 constexpr std::string_view kTlsAccessDenied("\x15\x03\x03\x00\x02\x02\x31", 7);
-
-/// Ends when `from` does, or when `to` takes no more. Either way the opposite direction goes on.
-Task<> pump(Peer& from, Peer& to) {
-  bool open = co_await to.send(from.inbox);
-  std::string().swap(from.inbox);
-  const auto buffer = std::make_unique_for_overwrite<char[]>(kRelayBufferSize);
-  while (open) {
-    ErrorCode error;
-    const size_t size = co_await from.socket.async_read_some(asio::buffer(buffer.get(), kRelayBufferSize), into(error));
-    if (error == asio::error::eof) break;
-    if (error) throw boost::system::system_error(error);
-    co_await asio::async_write(to.socket, asio::buffer(buffer.get(), size), into(error));
-    open = !error;
-  }
-  to.finish();
-}
 
 /// Leaves in the inbox what has yet to be passed on. False if the opening was refused.
 Task<bool> check_opening(Session& session, const Route& route) {

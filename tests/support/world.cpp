@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include <cstdlib>
 #include <filesystem>
 
 #include "base/files.h"
@@ -29,6 +30,9 @@ std::vector<uid_t> test_users() {
 }
 
 void enter_private_network() {
+  // A proxy that runs within the test would chain to the machine's.
+  for (const char* name : {"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"})
+    unsetenv(name);
   if (in_test_container()) return require_only_loopback();
   static bool entered = false;
   if (std::exchange(entered, true)) return;

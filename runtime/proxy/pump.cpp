@@ -1,0 +1,94 @@
+#include "runtime/proxy/pump.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#include <atomic>
+#include <boost/asio/post.hpp>
+
+#include "base/error.h"
+#include "base/unique_fd.h"
+
+namespace policyc::proxy {
+namespace {
+
+/// Pipes count towards a quota that the command shares. Streams beyond these are copied.
+constexpr int kMaxSplicePipes = 16;
+constexpr int kSplicePipeSize = 256 << 10;
+constexpr size_t kSpliceLength = size_t{1} << 20;
+
+enum class PumpState : uint8_t { kWantsInput, kWantsRoom, kHasMore, kEnded };
+
+/// Takes from `from` only what `to` has accepted, so that nothing has to be kept.
+PumpState copy_some(int from, int to) {
+  char buffer[kRelayBufferSize];
+  const ssize_t seen = recv(from, buffer, sizeof buffer, MSG_PEEK);
+  if (seen < 0 && errno == EAGAIN) return PumpState::kWantsInput;
+  if (must(seen, "read from a tunnel") == 0) return PumpState::kEnded;
+  const ssize_t sent = send(to, buffer, static_cast<size_t>(seen), MSG_NOSIGNAL);
+  if (sent < 0) return errno == EAGAIN ? PumpState::kWantsRoom : PumpState::kEnded;
+  if (recv(from, buffer, static_cast<size_t>(sent), MSG_TRUNC) != sent) throw Error("a tunnel lost its place");
+  if (sent < seen) return PumpState::kWantsRoom;
+  return static_cast<size_t>(seen) == sizeof buffer ? PumpState::kHasMore : PumpState::kWantsInput;
+}
+
+class SplicePipe {
+ public:
+  SplicePipe() {
+    int ends[2];
+    if (++count_ > kMaxSplicePipes || pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0) return;
+    out.reset(ends[0]);
+    in.reset(ends[1]);
+    fcntl(in.get(), F_SETPIPE_SZ, kSplicePipeSize);  // A smaller one is only slower.
+  }
+  ~SplicePipe() { --count_; }
+  SplicePipe(const SplicePipe&) = delete;
+  SplicePipe& operator=(const SplicePipe&) = delete;
+
+  UniqueFd in;
+  UniqueFd out;
+
+ private:
+  static inline std::atomic<int> count_ = 0;
+};
+
+/// Moves pages without copying them, until `from` pauses. False if `to` takes no more.
+Task<bool> splice_burst(Socket& from, Socket& to) {
+  for (const SplicePipe pipe; pipe.in;) {
+    ssize_t held = splice(from.native_handle(), nullptr, pipe.in.get(), nullptr, kSpliceLength, SPLICE_F_NONBLOCK);
+    // `copy_some` tells a pause from the end or from urgent data, and carries on where splice is forbidden.
+    if (held == 0 || (held < 0 && (errno == EAGAIN || errno == EINVAL || errno == ENOSYS || errno == EPERM))) break;
+    must(held, "read from a tunnel");
+    while (held > 0) {
+      const ssize_t sent =
+          splice(pipe.out.get(), nullptr, to.native_handle(), nullptr, static_cast<size_t>(held), SPLICE_F_NONBLOCK);
+      if (sent < 0 && errno != EAGAIN) co_return false;
+      if (sent > 0) held -= sent;
+      if (held > 0) co_await to.async_wait(Socket::wait_write, asio::use_awaitable);
+    }
+    co_await asio::post(from.get_executor(), asio::use_awaitable);  // Other sessions get their turn.
+  }
+  co_return true;
+}
+
+}  // namespace
+
+Task<> pump(Peer& from, Peer& to) {
+  bool open = co_await to.send(from.inbox);
+  std::string().swap(from.inbox);
+  from.socket.non_blocking(true);
+  to.socket.non_blocking(true);
+  while (open) {
+    const PumpState state = copy_some(from.socket.native_handle(), to.socket.native_handle());
+    if (state == PumpState::kEnded) break;
+    if (state == PumpState::kHasMore) open = co_await splice_burst(from.socket, to.socket);
+    if (state == PumpState::kWantsRoom) {
+      co_await to.socket.async_wait(Socket::wait_write, asio::use_awaitable);
+    } else if (open) {
+      co_await from.socket.async_wait(Socket::wait_read, asio::use_awaitable);
+    }
+  }
+  to.finish();
+}
+
+}  // namespace policyc::proxy
