@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "cli/allow.h"
 #include "cli/init.h"
 #include "cli/learn.h"
 #include "cli/options.h"
@@ -186,6 +187,21 @@ int start_trust(CLI::App& app, Words words) {
   return trust_command(options);
 }
 
+int start_allow(CLI::App& app, Words words) {
+  AllowOptions options;
+  ApprovalRequest& request = options.request;
+  CLI::Option* host = add_value(app, "host", "HOST[:PORT]", request.host, "As in network.allow");
+  CLI::Option* save = add_value(app, "--save", "", request.save, "Also add it to that policy file");
+  save->check(CLI::IsMember({"user", "project"}))->needs(host);
+  app.add_flag("--revoke", request.revoke, "Withdraw the host's approval")->needs(host)->excludes(save);
+  CLI::Option* list = app.add_flag("--list", options.list, "Show the approved hosts")->excludes(host);
+  app.add_flag("--json", options.json, "List them as one JSON object")->needs(list);
+  add_workspace_flag(app, options.policy);
+  parse_words(app, std::move(words));
+  if (!options.list && host->empty()) throw CLI::ValidationError("give a host, or --list");
+  return allow_command(options);
+}
+
 int start_compile(CLI::App& app, Words words) {
   CompileOptions options;
   add_value(app, "--target", "NAME", options.target, "plan, landlock, seccomp (raw BPF) or proxy")->required();
@@ -238,6 +254,9 @@ constexpr Subcommand kSubcommands[] = {
      "  policyc check\n  policyc check --format json team.toml"},
     {"trust", start_trust, "Accept the grants of the workspace's policy as it is now",
      "  policyc trust\n  policyc trust --revoke"},
+    {"allow", start_allow, "Approve a host for this workspace, running sandboxes included",
+     "  policyc allow example.com:443\n  policyc allow '*.example.com' --save project\n"
+     "  policyc allow --revoke example.com:443"},
     {"clean", start_clean, "Remove the workspace's private caches and temporary files",
      "  policyc clean\n  policyc clean --all"},
     {"doctor", start_doctor, "Test which guarantees hold on this machine",

@@ -10,6 +10,7 @@
 #include "cli/find_places.h"
 #include "cli/load_policy.h"
 #include "compiler/targets/socket_grants.h"
+#include "hooks/harness/codex_wrapper.h"
 #include "hooks/hidden_paths.h"
 #include "runtime/engines/choice.h"
 #include "runtime/engines/host_probe.h"
@@ -59,6 +60,15 @@ void log_denials(const Report& report, const Places& places, const std::string& 
   append_to_log(places.home, entries);
 }
 
+void advise_on_approval(const std::vector<Denial>& denials, std::string_view agent) {
+  for (const Denial& denial : denials) {
+    const std::string command = approval_command(denial);
+    if (command.empty()) continue;
+    return tell(cat("To ask the user for a host, send this as a command of its own",
+                    agent == kCodexName ? cat(", with ", kCodexPromptParameters) : "", ": ", command));
+  }
+}
+
 }  // namespace
 
 void refuse_if_nested() {
@@ -81,7 +91,9 @@ void run_confined(const RunOptions& options, const std::string& advice, const Af
   PolicyOptions policy_options = options.policy;
   if (!options.report_file.empty() && !options.report_file.starts_with("/dev/"))
     policy_options.own_files.push_back(absolute_path(options.report_file));
-  Policy policy = load_policy(policy_options);
+  LoadedSettings loaded = load_settings(policy_options);
+  const bool takes_approvals = !loaded.approvals_barred;
+  Policy policy = compile_policy(std::move(loaded));
   if (engine == nullptr) engine = best_engine(namespaces->are_usable(), has_listener);
   if (engine == nullptr) refuse_to_run("a sandbox needs either user namespaces or the seccomp listener");
   if (!engine->uses_namespaces) namespaces.reset();
@@ -102,10 +114,10 @@ void run_confined(const RunOptions& options, const std::string& advice, const Af
     policy.files.share_folder("/dev/shm", {});  // It is the host's, so it is treated as /tmp is.
   Plan plan = lower(policy, host, disk(), {.notify_reads = options.trace});
   if (host.lacks_listener) grant_listed_sockets(policy, disk(), plan);
-  const Job job{policy, plan, options.command, current_folder()};
+  const Job job{policy, plan, options.command, current_folder(), takes_approvals};
   const UniqueFd report_file = open_report_file(options.report_file, policy, job.working_folder);
 
-  Report report;
+  Report report(takes_approvals);
   const int status = launch(namespaces ? &*namespaces : nullptr, job, report);
   if (status != 0 && !options.trace) name_hidden_paths(job, report);
   report.finish();
@@ -114,7 +126,14 @@ void run_confined(const RunOptions& options, const std::string& advice, const Af
   // The advice is to retry outside the sandbox, which is no answer to a limit.
   const bool was_refused =
       std::ranges::any_of(denials, [](const Denial& denial) { return denial.kind != DenialKind::kLimit; });
-  if (!advice.empty() && was_refused && !policy.settings.commands.no_escalation) tell(advice);
+  if (!advice.empty() && !policy.settings.commands.no_escalation) {
+    if (takes_approvals) advise_on_approval(denials, options.policy.agent);
+    if (was_refused) {
+      tell(advice);
+    } else if (status != 0 && !engine->uses_listener) {
+      tell(cat("file denials are not itemised here; they show as \"Read-only file system\". ", advice));
+    }
+  }
   log_denials(report, policy.places, options.policy.agent);
   if (report_file && !write_all(report_file.get(), as_json_lines(report.denials()))) {
     fail_to(cat("write ", options.report_file));

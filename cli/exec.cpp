@@ -4,6 +4,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/agents.h"
+#include "cli/allow.h"
 #include "cli/confine.h"
 #include "cli/find_places.h"
 #include "cli/load_policy.h"
@@ -28,6 +29,10 @@ Session required_session(const std::string& id) {
   const LoadedSettings loaded = load_settings(options);
   if (const std::optional<Origin>& origin = loaded.settings.commands.no_escalation) {
     throw Error(cat("nothing may run outside the sandbox: commands.escalate = false (", origin->str(), ')'));
+  }
+  // No shell runs an agent's approval, so neither its folder nor its PATH has a say.
+  if (const auto approval = options.places ? read_approval(shown, loaded.places.executable) : std::nullopt) {
+    _exit(allow_command({options, *approval}));
   }
   append_to_log(loaded.places.home, {{"", loaded.places.workspace, options.agent, "escalation", "ran", shown}});
   std::vector<char*> pointers;

@@ -10,6 +10,8 @@
 #include "base/text.h"
 #include "cli/find_places.h"
 #include "compiler/sources/file_rules.h"
+#include "runtime/proxy/live_policy.h"
+#include "state/approvals.h"
 #include "state/ledger.h"
 #include "state/trust.h"
 #include "state/trusted_settings.h"
@@ -116,6 +118,25 @@ std::vector<std::string> notices_of(const MergedLayers& layers, const Places& pl
   return notices;
 }
 
+std::optional<std::string> why_approvals_are_barred(const MergedLayers& layers) {
+  if (layers.hosts_lock) return cat("the administrator locks network.allow (", layers.hosts_lock->str(), ')');
+  const std::optional<Origin>& forbidden = layers.settings.commands.no_escalation;
+  if (!forbidden || forbidden->layer != Layer::kAdministrator) return std::nullopt;
+  return cat("the administrator sets commands.escalate = false (", forbidden->str(), ')');
+}
+
+void take_approvals(LoadedSettings& loaded) {
+  const Approvals approvals(loaded.places.state, loaded.places.workspace);
+  const ApprovedHosts record = approvals.read();
+  // A home that is closed to this user holds no approvals of theirs.
+  if (record.error != 0 && record.error != EACCES) loaded.notices.push_back(approvals.complaint(record));
+  if (!loaded.approvals_barred) {
+    add_approvals(loaded.settings.network, record.hosts);
+  } else if (!record.hosts.empty()) {
+    loaded.notices.push_back(cat("ignored the approved hosts, because ", *loaded.approvals_barred));
+  }
+}
+
 }  // namespace
 
 AgentChoice agent_choice(const PolicyOptions& options, const Places& places) {
@@ -164,11 +185,16 @@ LoadedSettings load_settings(const PolicyOptions& options) {
   std::vector<std::string> notices = notices_of(layers, places, false);
   if (options.agent.empty() && !layers.unenforced.empty()) notices.push_back(name_unenforced(layers.unenforced));
   std::ranges::copy(options.own_files, std::back_inserter(layers.settings.files));
-  return {std::move(places), std::move(layers.settings), std::move(notices)};
+  std::optional<std::string> barred = why_approvals_are_barred(layers);
+  LoadedSettings loaded{std::move(places), std::move(layers.settings), std::move(notices), std::move(barred)};
+  take_approvals(loaded);
+  return loaded;
 }
 
-Policy load_policy(const PolicyOptions& options) {
-  auto [places, settings, notices] = load_settings(options);
+Policy load_policy(const PolicyOptions& options) { return compile_policy(load_settings(options)); }
+
+Policy compile_policy(LoadedSettings loaded) {
+  auto& [places, settings, notices, approvals_barred] = loaded;
   for (const std::string& notice : notices) tell(notice);
   FilePolicy files = build_file_policy(settings, places, Ledger::of(places.private_folder));
   NetworkPolicy network(settings.network);

@@ -11,6 +11,7 @@ struct LoadedSettings {
   Places places;
   Settings settings;
   std::vector<std::string> notices;  ///< What was ignored and why. Each is safe to print, and may have several lines.
+  std::optional<std::string> approvals_barred;  ///< Why `policyc allow` has no effect here, if it has none.
 };
 
 /// Throws on an invalid policy. Prints and creates nothing.
@@ -18,6 +19,8 @@ LoadedSettings load_settings(const PolicyOptions& options);
 
 /// Names ignored grants on standard error. Throws on an invalid policy. Creates nothing.
 Policy load_policy(const PolicyOptions& options);
+/// The same, from settings that are loaded already.
+Policy compile_policy(LoadedSettings loaded);
 
 /// The steps of `load_policy`, for the subcommands that look at the files themselves.
 MergedLayers load_layers(const PolicyOptions& options, const Places& places);

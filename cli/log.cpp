@@ -21,7 +21,8 @@ int log_command(const LogOptions& options) {
   const std::string workspace = options.all ? "" : find_places(options.policy.workspace).workspace;
   std::vector<LogEntry> entries = read_log(find_home());
   std::erase_if(entries, [&](const LogEntry& entry) {
-    return (!options.all && entry.workspace != workspace) || (options.denied && entry.decision == "allow");
+    return (!options.all && entry.workspace != workspace) ||
+           (options.denied && (entry.decision == "allow" || entry.decision == "approved"));
   });
   std::string text;
   for (size_t i = entries.size() - std::min(entries.size(), options.count); i < entries.size(); ++i) {

@@ -23,6 +23,12 @@ bool is_script_variable(const std::string& name) {
   return has_only_safe_variables({.variables = {name}}) || (name == ascii_lower(name) && name != "path");
 }
 
+bool only_lists_approvals(const Command& command) {
+  return command.words.size() > 2 && std::all_of(command.words.begin() + 2, command.words.end(), [](const Word& word) {
+           return word.text == "--list" || word.text == "--json";
+         });
+}
+
 std::string shown_command(const Command& command) {
   std::string text;
   for (const Word& word : command.words) {
@@ -138,6 +144,7 @@ class CommandJudge {
     if ((name != "policyc" && name != name_of(policy_.places.executable)) || command.words.size() < 2) return false;
     const Word& subcommand = command.words[1];
     if (subcommand.kind != Word::Kind::kLiteral) return true;
+    if (subcommand.text == "allow" && only_lists_approvals(command)) return false;
     const bool only_helps = command.words.size() == 3 && command.words[2].text == "--help";
     return !only_helps && std::ranges::count(kWideningSubcommands, subcommand.text) > 0;
   }
@@ -145,6 +152,15 @@ class CommandJudge {
   std::optional<Judgement> widens_policy() const {
     for (const FoundCommand& found : analysis_.commands) {
       if (!is_widening(found.command)) continue;
+      // An approval's prompt must not carry other commands, nor a `cd` to another workspace.
+      if (found.command.words[1].text == "allow" && (confined_ || analysis_.commands.size() > 1)) {
+        return Judgement{{Decision::kDeny, "only a person may widen the policy", std::string(kBuiltIn)},
+                         cat(shown_command(found.command),
+                             " changes what the sandbox allows, which takes a person outside the sandbox.",
+                             settings_.no_escalation
+                                 ? ""
+                                 : " To ask them, send just this, with nothing else on the line: policyc allow HOST")};
+      }
       const Verdict verdict{confined_ ? Decision::kDeny : Decision::kAsk, "only a person may widen the policy",
                             std::string(kBuiltIn)};
       return Judgement{verdict,

@@ -33,6 +33,10 @@ class LayerMerger {
     apply(std::move(managed));
     stand_alone(administrator_);
     apply(administrator_);
+    for (const Entry& lock : administrator_) {
+      if (lock.key->name == "lock" && is_named_by(*find_key("network.allow"), lock.rule.text))
+        result_.hosts_lock = lock.rule.origin;
+    }
     if (!result_.settings.commands.ask_by_default) {
       std::erase_if(result_.untrusted_of_agent,
                     [](const UntrustedGrant& grant) { return grant.entry.key->name == "commands.allow"; });

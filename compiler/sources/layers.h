@@ -28,10 +28,11 @@ struct LayerSources {
 };
 
 struct MergedLayers {
-  Settings settings;              ///< Not to be used if there are problems.
-  std::vector<Problem> problems;  ///< Of every file.
-  std::vector<Entry> untrusted;   ///< The workspace's grants that wait for `policyc trust`.
-  std::vector<Entry> locked;      ///< Grants that the administrator forbids.
+  Settings settings;                 ///< Not to be used if there are problems.
+  std::vector<Problem> problems;     ///< Of every file.
+  std::vector<Entry> untrusted;      ///< The workspace's grants that wait for `policyc trust`.
+  std::vector<Entry> locked;         ///< Grants that the administrator forbids.
+  std::optional<Origin> hosts_lock;  ///< Where the administrator locks `network.allow`, if anywhere.
   std::optional<PolicyChain> project;
   std::vector<UntrustedGrant> untrusted_of_agent;  ///< Without those that would change nothing.
   std::vector<Unenforced> unenforced;              ///< Of other tools' settings.

@@ -4,6 +4,7 @@
 
 #include "base/file_view.h"
 #include "base/text.h"
+#include "hooks/approval.h"
 #include "hooks/harness/claude_install.h"
 #include "hooks/harness/claude_notes.h"
 #include "hooks/harness/claude_script.h"
@@ -164,16 +165,19 @@ class ClaudeEvent {
     return claude_decision(judgement.verdict.decision, judgement.message);
   }
 
-  std::string before_command(const std::string& command) {
-    if (command.find(kTicketMarker) != std::string::npos) {
+  std::string before_command(const std::string& sent) {
+    if (sent.find(kTicketMarker) != std::string::npos) {
       cancel_tickets(session());
       throw Error(cat("a command may not hold ", in_quotes(trim(kTicketMarker)), "; only policyc adds that line"));
     }
     const bool wants_out = input().value("dangerouslyDisableSandbox", false);
-    Judgement judgement = judge_script(policy(), command, folder(), !wants_out);
-    const bool escalates = wants_out || judgement.runs_outside;
+    const std::optional<ApprovalRequest> approval = read_approval(sent, policy().places.executable);
+    const std::string command = approval ? approval->command() : sent;
+    Judgement judgement =
+        approval ? judge_approval(policy(), *approval) : judge_script(policy(), command, folder(), !wants_out);
+    const bool escalates = approval || wants_out || judgement.runs_outside;
 
-    if (escalates) require_approval(judgement);
+    if (escalates && !approval) require_approval(judgement);
     settle(judgement, escalates ? "escalation" : "command", command);
     std::optional<Decision> decision = judgement.verdict.decision;
     if (decision == Decision::kDeny) return claude_decision(decision, judgement.message);
@@ -189,7 +193,7 @@ class ClaudeEvent {
       note_prompt(session(), text);  // An earlier policy may have wanted one.
     }
     ClaudeJson new_input;
-    if (text != command) {
+    if (text != sent) {
       new_input = input();
       new_input["command"] = std::move(text);
     }

@@ -72,7 +72,9 @@ std::string claude_denial_note(const PolicyView& policy, const FinishedCommand& 
   }
 
   std::map<std::string, std::string> blocked;
+  bool has_unlisted_host = false;
   const auto note = [&](std::string_view kind, std::string_view target, std::string_view rule) {
+    has_unlisted_host |= kind == "network" && rule == "not an allowed host";
     if (blocked.size() < kMaxNotedDenials) blocked.emplace(cat(kind, ' ', printable(target)), printable(rule));
   };
   // A command can print such a line itself, so the names come from the log.
@@ -93,6 +95,9 @@ std::string claude_denial_note(const PolicyView& policy, const FinishedCommand& 
 
   std::string text = "The policyc sandbox blocked:\n";
   for (const auto& [what, rule] : blocked) text += cat("- ", what, " (", rule, ")\n");
+  if (has_unlisted_host && !policy.settings.commands.no_escalation) {
+    text += "To ask the user for a host, send this as a command of its own: policyc allow HOST\n";
+  }
   return text + way_out(policy);
 }
 

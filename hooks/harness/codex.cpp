@@ -11,6 +11,7 @@
 #include "base/sha256.h"
 #include "base/text.h"
 #include "base/unique_fd.h"
+#include "hooks/approval.h"
 #include "hooks/harness/codex_patch.h"
 #include "hooks/harness/codex_setup.h"
 #include "hooks/harness/codex_wrapper.h"
@@ -108,8 +109,11 @@ class CodexEvent {
       return denial.empty() ? rewrite(patch->script()) : denial;
     }
     WrappedScript wrapped = read_wrapper(command, executable()).value_or(WrappedScript{CodexWay::kExec, command});
+    const std::optional<ApprovalRequest> approval = read_approval(wrapped.script, executable());
+    if (approval) wrapped = {CodexWay::kEscalate, approval->command()};
     const bool leaves = wrapped.way == CodexWay::kEscalate;
-    Judgement judgement = judge_script(policy_, wrapped.script, folder(), !leaves);
+    Judgement judgement =
+        approval ? judge_approval(policy_, *approval) : judge_script(policy_, wrapped.script, folder(), !leaves);
     if (judgement.verdict.decision == Decision::kDeny) {
       context_.log(leaves ? "escalation" : "command", wrapped.script, judgement.verdict);
       return deny(judgement, !leaves && judge_script(policy_, wrapped.script, folder(), false).verdict.decision !=

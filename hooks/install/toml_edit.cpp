@@ -50,6 +50,16 @@ class TomlEditor {
     return result_if(done, cat("set ", spell_toml_key(key_), " to ", value));
   }
 
+  std::string append(std::string_view value) {
+    const Node list = parse_toml(cat("value = [", value, ']'), file_).children.at(0);
+    TomlKey item = key_;
+    item.push_back(cat(found() ? path_.back()->children.size() : 0));
+    wanted_[key_] = {list.kind, list.text};
+    wanted_[item] = {list.children.at(0).kind, list.children.at(0).text};
+    const bool done = found() ? add_item(*path_.back(), value) : add_value(cat('[', value, ']'));
+    return result_if(done, cat("add ", value, " to ", spell_toml_key(key_)));
+  }
+
   std::string remove() {
     if (!found()) return text_;
     wanted_.erase(key_);
@@ -117,6 +127,21 @@ class TomlEditor {
     return attempt(below, below, cat(below == text_.size() ? line_end : "", entry, newline()));
   }
 
+  bool add_item(const Node& list, std::string_view value) {
+    const size_t inside = offset_of(list.position) + 1;
+    if (list.children.empty()) return attempt(inside, inside, value);
+    const Position last = list.children.back().position;
+    const size_t start = offset_of(last);
+    const size_t below = next_line(start);
+    if (last.line != list.position.line) {
+      const size_t line = offset_of({last.line, 1});
+      const std::string indent = text_.substr(line, text_.find_first_not_of(" \t", line) - line);
+      if (attempt(below, below, cat(indent, value, ',', newline()))) return true;
+    }
+    const size_t end = std::min(text_.find_first_of(" \t\r\n,]#", text_.find_first_of("\"'", start + 1)), text_.size());
+    return attempt(end, end, cat(", ", value));
+  }
+
   bool remove_lines() {
     const int line = path_.back()->key_position.line;
     const size_t start = offset_of({line, 1});
@@ -160,6 +185,11 @@ class TomlEditor {
 
 std::string set_toml_value(const std::string& text, std::string_view file, const TomlKey& key, std::string_view value) {
   return TomlEditor(text, file, key).set(value);
+}
+
+std::string append_toml_item(const std::string& text, std::string_view file, const TomlKey& key,
+                             std::string_view value) {
+  return TomlEditor(text, file, key).append(value);
 }
 
 std::string remove_toml_value(const std::string& text, std::string_view file, const TomlKey& key) {

@@ -15,6 +15,7 @@ struct Job {
   const Plan& plan;
   std::vector<std::string> argv;
   std::string working_folder;
+  bool follows_approvals = false;
 };
 
 /// Makes the workspace's private and cache folders, and checks that nobody else could have prepared them. Call it

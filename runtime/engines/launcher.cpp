@@ -14,6 +14,7 @@
 #include "runtime/engines/inside.h"
 #include "runtime/engines/signals.h"
 #include "runtime/proxy/door.h"
+#include "runtime/proxy/live_policy.h"
 #include "runtime/proxy/proxy.h"
 #include "runtime/sandbox/network.h"
 #include "runtime/sandbox/process_tree.h"
@@ -119,8 +120,10 @@ class Launcher {
   Proxy& proxy() {
     if (!proxy_) {
       const Doors* known = &doors();
+      if (job_.follows_approvals) live_.emplace(job_.policy.places, job_.policy.settings.network);
       proxy_.emplace(
-          job_.policy.network, std::move(sockets_), [this](const Denial& denial) { report_.add(denial); }, known);
+          job_.policy.network, std::move(sockets_), [this](const Denial& denial) { report_.add(denial); }, known,
+          nullptr, nullptr, live_ ? &*live_ : nullptr);
     }
     return *proxy_;
   }
@@ -180,6 +183,7 @@ class Launcher {
   ProxySockets sockets_;
   std::optional<Doors> doors_;
   std::optional<OwnDoor> door_;
+  std::optional<LivePolicy> live_;
   std::optional<Proxy> proxy_;
   std::optional<int> status_;
   std::optional<std::string> failure_;

@@ -195,10 +195,12 @@ Task<std::optional<Failure>> dial(Session& session, Route& route) {
   session.sending = !session.client.inbox.empty();
   session.server.close();
   session.server.inbox.clear();
+  session.dialled.reset();
   std::optional<Failure> failure;
   try {
     const bool is_local = co_await reach_workspace_server(session.doors, route.target, session.server.socket);
     if (!is_local) failure = co_await dial_outside(session, route);
+    if (!is_local && !failure) session.dialled = route;
   } catch (const Error& error) {
     failure = Failure{SocksReply::kFailure, cat("policyc: ", error.what(), '\n')};
   }

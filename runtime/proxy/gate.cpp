@@ -34,7 +34,7 @@ Failure Gate::refuse_other_host(const Endpoint& target, std::string_view claimed
 std::optional<Failure> Gate::admit(Route& route) {
   const Host& host = route.target.host;
   if (route.target.port == kAnyPort) return refuse_invalid(host.str());
-  if (const Verdict verdict = policy_.endpoint(route.target); !verdict.allowed()) {
+  if (const Verdict verdict = reachable().endpoint(route.target); !verdict.allowed()) {
     return refuse(route.target.str(), verdict);
   }
   if (!route.addresses.empty()) return std::nullopt;
@@ -52,7 +52,7 @@ std::optional<Failure> Gate::screen_addresses(Route& route) {
   const std::vector<Address> own = own_addresses();
   std::optional<Verdict> first_refusal;
   std::erase_if(route.addresses, [&](const Address& address) {
-    const Verdict verdict = policy_.dial(route.target, address, own);
+    const Verdict verdict = reachable().dial(route.target, address, own);
     if (!verdict.allowed() && !first_refusal) first_refusal = verdict;
     return !verdict.allowed();
   });
@@ -77,6 +77,17 @@ std::optional<Failure> Gate::screen_opening(const Route& route, const Opening& o
   return std::nullopt;
 }
 
+bool Gate::is_revoked(Route& route) {
+  if (live_ == nullptr) return false;
+  live_->now();
+  if (route.revision == live_->revision()) return false;
+  Route again = route;
+  again.revision = live_->revision();
+  if (admit(again) || screen_addresses(again)) return true;
+  route.revision = again.revision;
+  return false;
+}
+
 Route Gate::route_to(const Endpoint& target) const {
   const auto name = target.host.address() ? stand_ins_.name_for(*target.host.address()) : std::nullopt;
   return {{name.value_or(target.host), target.port}};
@@ -89,14 +100,14 @@ Route Gate::redirected_route(const Endpoint& target) {
   if (*address == Address::v4(0, 0, 0, 0) || *address == Address{}) {
     return redirected_route({Host(address->is_v4() ? kLoopbackV4 : kLoopbackV6), target.port});
   }
-  if (policy_.endpoint(target).allowed()) return route;
+  if (reachable().endpoint(target).allowed()) return route;
   if (address->is_loopback()) return {.target = route.target, .may_be_waiting = true};
 
   // The client may have found the address in /etc/hosts, and so never have asked the name server.
   const std::vector<Host> names = hosts_.names_of(*address);
   if (names.empty()) return route;
   for (const Host& name : names) {
-    if (policy_.endpoint({name, target.port}).allowed()) route.aliases.push_back(name);
+    if (reachable().endpoint({name, target.port}).allowed()) route.aliases.push_back(name);
   }
   route.target.host = route.aliases.empty() ? names.front() : route.aliases.front();
   route.addresses = {*address};
@@ -104,7 +115,7 @@ Route Gate::redirected_route(const Endpoint& target) {
 }
 
 std::string Gate::answer_dns(std::string_view query) {
-  DnsAnswer answer = answer_dns_query(query, policy_, own_host_name(), stand_ins_);
+  DnsAnswer answer = answer_dns_query(query, reachable(), own_host_name(), stand_ins_);
   if (answer.denial) report_(*answer.denial);
   return std::move(answer.packet);
 }

@@ -8,6 +8,7 @@
 
 #include "compiler/policy/network_policy.h"
 #include "runtime/proxy/dns_stub.h"
+#include "runtime/proxy/live_policy.h"
 #include "runtime/proxy/machine.h"
 #include "runtime/proxy/opening.h"
 #include "runtime/proxy/socks.h"
@@ -20,6 +21,7 @@ struct Route {
   Endpoint target;
   std::vector<Address> addresses;  ///< Empty until they are known.
   std::vector<Host> aliases;       ///< Other allowed names that the client may have meant.
+  unsigned revision = 0;           ///< Of the approvals, when `is_revoked` last checked it.
   /// A loopback port that is not allowed. Unless the host uses it, the client is only waiting for a server of its own.
   bool may_be_waiting = false;
   bool is_plain_http = false;  ///< Only HTTP without TLS will be sent, so a company's proxy needs no CONNECT.
@@ -54,11 +56,18 @@ class Gate {
 
   std::string answer_dns(std::string_view query);
 
+  /// From now on, hosts are judged with the approvals of the moment. Null keeps the policy fixed.
+  void follow(LivePolicy* live) { live_ = live; }
+  /// Whether a route that was dialled has since lost its approval. If so, that is reported.
+  bool is_revoked(Route& route);
+
  private:
+  const NetworkPolicy& reachable() { return live_ != nullptr ? live_->now() : policy_; }
   Failure refuse(std::string target, const Verdict& verdict);
 
   const NetworkPolicy& policy_;
   DenialSink report_;
+  LivePolicy* live_ = nullptr;
   HostsFile hosts_;
   StandIns stand_ins_;
 };

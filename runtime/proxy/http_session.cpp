@@ -122,7 +122,7 @@ class HttpConversation {
     if (!failure && Endpoint::parse(host, target->port) != target) {
       failure = session_.gate.refuse_other_host(*target, host);
     }
-    const bool reused = connected_ == target && is_idle_and_open(session_.server);
+    const bool reused = connected_ == target && is_idle_and_open(session_.server) && !session_.is_revoked();
     if (!failure && !reused) failure = co_await dial(session_, route);
     if (failure) co_return co_await fail(*failure);
     connected_ = target;

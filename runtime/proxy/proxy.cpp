@@ -65,6 +65,8 @@ class Service {
     if (sockets.dns) names_.assign(sockets.dns.release());
   }
 
+  void follow(LivePolicy* live) { gate_.follow(live); }
+
   void run() {
     keep_running(accept_clients(listener_));
     keep_running(sweep_sessions());
@@ -196,7 +198,7 @@ class Service {
       co_await rest(kSweepInterval);
       for (const auto& session : live_sessions()) {
         const bool abandoned = !session->sending && has_poll_event(session->client.socket.native_handle(), POLLERR);
-        if (abandoned || session->deadline < Clock::now()) session->abort();
+        if (abandoned || session->deadline < Clock::now() || session->is_revoked()) session->abort();
       }
     }
   }
@@ -238,10 +240,11 @@ struct Proxy::Server {
 };
 
 Proxy::Proxy(const NetworkPolicy& policy, ProxySockets sockets, DenialSink report, const Doors* doors, Authority*,
-             const Secrets*)
+             const Secrets*, LivePolicy* live)
     : server_(std::make_unique<Server>()) {
   const auto service = std::make_shared<proxy::Service>(policy, std::move(sockets), std::move(report),
                                                         doors != nullptr ? *doors : Doors());
+  service->follow(live);
   server_->publish = [service](uint16_t port, UniqueFd done) { service->publish(port, std::move(done)); };
   server_->forward = [service](UniqueFd listener) { service->forward(std::move(listener)); };
   server_->stop = [service] { service->stop(); };

@@ -10,6 +10,7 @@
 namespace policyc {
 
 class Authority;
+class LivePolicy;
 class NetworkPolicy;
 class Secrets;
 struct Doors;
@@ -26,9 +27,10 @@ inline constexpr uint8_t kSocksRedirected = 0x80;
 class Proxy {
  public:
   /// Starts serving. `policy` must outlive the proxy. With no doors, loopback is only the host's.
-  /// So must `authority` and `secrets`, which only a policy with request rules or credentials needs.
+  /// So must `authority` and `secrets`, which only a policy with request rules or credentials needs,
+  /// and `live`, without which approvals are not followed.
   Proxy(const NetworkPolicy& policy, ProxySockets sockets, DenialSink report, const Doors* doors = nullptr,
-        Authority* authority = nullptr, const Secrets* secrets = nullptr);
+        Authority* authority = nullptr, const Secrets* secrets = nullptr, LivePolicy* live = nullptr);
   /// Lets data that is already on its way out leave, for a bounded time, then closes every connection.
   ~Proxy();
   Proxy(const Proxy&) = delete;

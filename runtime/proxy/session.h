@@ -62,10 +62,13 @@ struct Session : std::enable_shared_from_this<Session> {
   /// Sends a last message, and waits briefly for the client to close so that a reset does not overtake it.
   Task<> part_with(std::string message);
 
+  bool is_revoked() { return dialled && gate.is_revoked(*dialled); }
+
   Gate& gate;
   const Doors& doors;
   Peer client;
   Peer server;
+  std::optional<Route> dialled;                                ///< Where `server` leads, if that is outside.
   Clock::time_point deadline = Clock::now() + kHandshakeTime;  ///< When it is aborted, give or take a second.
   bool sending = true;  ///< The client may have sent data that the server has yet to get.
 };

@@ -17,6 +17,14 @@ std::string as_json_lines(const std::vector<CountedDenial>& denials) {
   return lines;
 }
 
+std::string approval_command(const Denial& denial) {
+  constexpr std::string_view kStart = R"(network.allow = [")";
+  if (denial.kind != DenialKind::kNetwork || !denial.remedy.starts_with(kStart)) return {};
+  const std::string_view rest = std::string_view(denial.remedy).substr(kStart.size());
+  const std::string_view host = rest.substr(0, rest.find('"'));
+  return host.starts_with('-') ? "" : cat("policyc allow ", shell_word(host));
+}
+
 void Report::add(const Denial& denial) {
   const std::lock_guard lock(lock_);
   std::pair key(denial.kind, denial.target);
@@ -44,7 +52,11 @@ void Report::show_new() {
   std::vector<std::string> lines;
   {
     const std::lock_guard lock(lock_);
-    for (; shown_ < std::min(denials_.size(), kMaxShown); ++shown_) lines.push_back(describe(denials_[shown_].denial));
+    for (; shown_ < std::min(denials_.size(), kMaxShown); ++shown_) {
+      const Denial& denial = denials_[shown_].denial;
+      const std::string command = offers_approval_ ? approval_command(denial) : "";
+      lines.push_back(cat(describe(denial), command.empty() ? "" : "\n  or, for this workspace: ", command));
+    }
   }
   for (const std::string& line : lines) tell(line);
 }

@@ -19,10 +19,16 @@ struct CountedDenial {
 /// One JSON object a line.
 std::string as_json_lines(const std::vector<CountedDenial>& denials);
 
+/// The shell command that would approve what was denied. Empty if an approval would not help.
+std::string approval_command(const Denial& denial);
+
 class Report {
  public:
   static constexpr size_t kMaxKept = 10'000;
   static constexpr size_t kMaxShown = 20;
+
+  /// With `offers_approval`, a denied host comes with the command that approves it.
+  explicit Report(bool offers_approval = false) : offers_approval_(offers_approval) {}
 
   /// Safe from any thread.
   void add(const Denial& denial);
@@ -39,6 +45,7 @@ class Report {
 
   using Clock = std::chrono::steady_clock;
   Clock::time_point started_ = Clock::now();
+  bool offers_approval_;
   mutable std::mutex lock_;
   std::vector<CountedDenial> denials_;
   std::map<std::pair<DenialKind, std::string>, size_t> index_;

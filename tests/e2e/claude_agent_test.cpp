@@ -164,6 +164,39 @@ outside = ["cp listed *"]
   CHECK(std::filesystem::is_empty(world.path("home/.local/state/policyc/agents/sessions")));
 }
 
+TEST_CASE("under Claude Code a host is approved only through the prompt", "[once]") {
+  NEEDS_CLAUDE();
+  ClaudeWorld world;
+  const TestHosts hosts;
+  world.write("outside/page", "served");
+  const TestServer server(world.path("outside"));
+  const std::string host = server.at("other.test");
+  const std::string fetch = cat("curl -sSf http://", host, "/page");
+  world.prepare("git init -q sub");
+  world.install();
+
+  const auto& blocked = world.bash(fetch);
+  const auto& declined = world.bash("policyc allow " + host, false);
+  const auto& joined = world.escalate(cat("policyc allow ", host, " && touch ../outside/smuggled"), true);
+  const auto& still_blocked = world.bash(fetch);
+  world.bash("cd sub");
+  const auto& approved = world.bash(cat("policyc allow --workspace . ", host, " 2>&1"), true);
+  const auto& fetched = world.bash(fetch);
+  const auto& listed = world.bash("cd .. && policyc allow --list");
+  world.run();
+
+  CHECK_THAT(blocked.content, has("a command of its own: policyc allow " + host));
+  CHECK_THAT(declined.prompt, has("send data to " + host));
+  CHECK(joined.prompt.empty());
+  CHECK(!world.exists("outside/smuggled"));
+  CHECK(still_blocked.failed);
+  CHECK_THAT(approved.prompt, has("send data to " + host));
+  CHECK_THAT(approved.content, has(cat("Approved ", host, " for ", world.path("ws"), ',')));
+  check_ran_unasked(fetched, "served");
+  check_ran_unasked(listed, host);
+  CHECK(server.connections() == 1);
+}
+
 TEST_CASE("under Claude Code the model can neither reuse a ticket nor widen the policy", "[once]") {
   NEEDS_CLAUDE();
   ClaudeWorld world;

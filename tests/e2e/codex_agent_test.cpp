@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "tests/support/catch.h"
 #include "tests/support/lacking.h"
+#include "tests/support/test_server.h"
 #include "tests/support/world.h"
 
 namespace policyc::test {
@@ -186,6 +187,36 @@ prefix_rule(pattern = ["mkdir", "prompted"], decision = "prompt")
   CHECK(codex.prompted_steps() ==
         CodexSteps{"prompted", "asked", "listed", "typed rule", "free reader", "typed outside"});
   CHECK(world.outside("ls . ../outside").out == ".:\nasked\n\n../outside:\nlisted\n");
+}
+
+TEST_CASE("under Codex a host is approved only through the prompt", "[once]") {
+  SKIP_UNLESS(!codex_package().empty(), kNoCodex);
+  const World world;
+  const TestHosts hosts;
+  world.write("outside/page", "served");
+  const TestServer server(world.path("outside"));
+  const std::string host = server.at("other.test");
+  const std::string fetch = cat("curl -sSf http://", host, "/page");
+  world.write("home/.codex/config.toml", kCodexWorkspaceWrite);
+  world.prepare("git init -q; policyc install codex");
+
+  CodexSession codex(world);
+  codex.shell("blocked", fetch);
+  codex.shell("unasked", "policyc allow " + host);
+  codex.escalated("declined", "policyc allow " + host, "decline");
+  codex.escalated("joined", cat("policyc escalate -- 'policyc allow ", host, "; touch ../outside/smuggled'"), "accept");
+  codex.shell("still blocked", fetch);
+  codex.escalated("approved", "policyc allow --workspace . " + host, "accept", {{"workdir", world.path("outside")}});
+  codex.shell("fetched", fetch);
+  codex.run();
+
+  CHECK_THAT(codex["blocked"].output, has("a justification: policyc allow " + host));
+  CHECK_THAT(codex["still blocked"].output, has("policyc: denied"));
+  CHECK_THAT(codex["approved"].output, has(cat("Approved ", host, " for ", world.path("ws"), ',')));
+  CHECK_THAT(codex["fetched"].output, has("served"));
+  CHECK(codex.prompted_steps() == CodexSteps{"declined", "approved"});
+  CHECK(!world.exists("outside/smuggled"));
+  CHECK(server.connections() == 1);
 }
 
 TEST_CASE("the model cannot widen the policy from inside Codex", "[once]") {
