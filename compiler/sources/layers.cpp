@@ -157,11 +157,10 @@ class LayerMerger {
     }
     for (Entry& entry : entries) {
       if (entry.key->store == nullptr) continue;
-      if (entry.rule.group != 0) {
-        entry.key->store(result_.settings, std::move(entry.rule));
-      } else if (entry.widens() && is_locked(entry)) {
+      const bool widens = entry.widens() && entry.rule.group == 0;
+      if (widens && is_locked(entry)) {
         result_.locked.push_back(std::move(entry));
-      } else if (entry.widens() && !trusted) {
+      } else if (widens && !trusted) {
         result_.untrusted.push_back(std::move(entry));
       } else {
         entry.key->store(result_.settings, std::move(entry.rule));
