@@ -15,6 +15,8 @@ namespace policyc::proxy {
 namespace {
 
 constexpr auto kUpstreamAnswerTime = std::chrono::seconds(30);
+/// This includes the time that the origin takes.
+constexpr auto kUpstreamResponseTime = std::chrono::minutes(10);
 constexpr size_t kMaxUpstreamProblemsTold = 8;
 constexpr unsigned kProxyAuthenticationRequired = 407;
 
@@ -34,6 +36,10 @@ Task<HttpProgress> await_head_from(Peer& from, HttpMessage& message) {
 
 Failure unintelligible_upstream(const Upstream& upstream) {
   return upstream_failure(cat(upstream.str(), " sent no valid HTTP response"));
+}
+
+Failure silent_upstream(const Upstream& upstream, const Endpoint& target) {
+  return upstream_failure(cat(upstream.str(), " did not answer in time for ", target.str()));
 }
 
 Failure unauthenticated_upstream(const Upstream& upstream) {
@@ -87,6 +93,11 @@ class UpstreamExchange : public std::enable_shared_from_this<UpstreamExchange> {
     head.insert(head.find("\r\n") + 2, upstream_.authorization());
     Scrubber none;
     is_sent_ = co_await pass_on(link_->client, link_->server, *request_, std::move(head), std::move(none));
+    if (is_answered_) co_return;
+    patience_.expires_after(kUpstreamResponseTime);
+    patience_.async_wait([weak = weak_from_this()](ErrorCode /*cancelled*/) {
+      if (const auto self = weak.lock(); self && !self->is_answered_) self->link_->server.close();
+    });
   }
 
   Task<> end_with(std::string reply) {
@@ -100,6 +111,9 @@ class UpstreamExchange : public std::enable_shared_from_this<UpstreamExchange> {
       const HttpProgress progress = co_await await_head_from(link_->server, *response);
       status = progress == HttpProgress::kDone ? response->status() : 0;
       const bool switches = status == 101;
+      is_answered_ = switches || status >= 200;
+      if (!link_->client.socket.is_open()) co_return;
+      if (!link_->server.socket.is_open()) co_return co_await end_with(http_reply(silent_upstream(upstream_, target_)));
       if (status == 0 || (switches && !(request_->wants_upgrade() && is_sent_))) {
         co_return co_await end_with(http_reply(unintelligible_upstream(upstream_)));
       }
@@ -119,7 +133,9 @@ class UpstreamExchange : public std::enable_shared_from_this<UpstreamExchange> {
   Upstream upstream_;
   Endpoint target_;
   std::unique_ptr<HttpRequest> request_ = HttpRequest::make();
+  asio::steady_timer patience_{link_->client.socket.get_executor()};
   bool is_sent_ = false;
+  bool is_answered_ = false;
 };
 
 }  // namespace
@@ -151,7 +167,7 @@ Task<std::optional<Failure>> tunnel_through(Session& session, const Upstream& up
 
   session.server.close();
   session.server.inbox.clear();
-  if (!in_time) co_return upstream_failure(cat(upstream.str(), " did not answer in time for ", target.str()));
+  if (!in_time) co_return silent_upstream(upstream, target);
   if (status == 0) co_return unintelligible_upstream(upstream);
   if (status == kProxyAuthenticationRequired || status == 401) co_return unauthenticated_upstream(upstream);
   co_return upstream_failure(cat(upstream.str(), " refused to connect to ", target.str(), ", with status ", status));

@@ -11,5 +11,7 @@ void bench_startup(size_t rounds);
 void bench_hook(size_t rounds);
 /// The hook on ever longer commands, up to the size limit.
 void bench_hook_sizes(size_t rounds);
+/// Downloads through the proxy against direct ones, and many tunnels at once. Leaves this process in a private network.
+void bench_proxy(size_t rounds);
 
 }  // namespace policyc::test

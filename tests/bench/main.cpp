@@ -17,14 +17,15 @@ struct Benchmark {
   void (*run)(size_t rounds);
 };
 
-constexpr Benchmark kBenchmarks[] = {{"startup", bench_startup}, {"hook", bench_hook}, {"sizes", bench_hook_sizes}};
+constexpr Benchmark kBenchmarks[] = {
+    {"startup", bench_startup}, {"hook", bench_hook}, {"sizes", bench_hook_sizes}, {"proxy", bench_proxy}};
 
 void run_benchmarks(std::string_view rounds_text, std::string_view only) {
   size_t rounds = 0;
   const auto parsed = std::from_chars(rounds_text.begin(), rounds_text.end(), rounds);
   const bool is_known = only.empty() || std::ranges::count(kBenchmarks, only, &Benchmark::name) > 0;
   if (parsed.ptr != rounds_text.end() || rounds == 0 || !is_known) {
-    throw Error("usage: scripts/bench [ROUNDS [startup|hook|sizes]]");
+    throw Error("usage: scripts/bench [ROUNDS [startup|hook|sizes|proxy]]");
   }
   utsname system{};
   uname(&system);

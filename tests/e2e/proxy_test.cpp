@@ -106,6 +106,39 @@ TEST_CASE("the proxy refuses a wrong Host and an oversized or malformed request"
   CHECK(server.connections() == 0);
 }
 
+TEST_CASE("a request that could be framed in two ways never reaches the server") {
+  const TestServer server(answer_with_head);
+  const ProxyRig rig({"allowed.test"});
+  const std::string start = cat("POST http://", server.at("allowed.test"), "/ HTTP/1.1\r\n");
+  for (const char* fields :
+       {"Content-Length: 1\r\nTransfer-Encoding: chunked", "Transfer-Encoding: chunked\r\nContent-Length: 1",
+        "Content-Length: 1\r\nContent-Length: 2", "Content-Length: -1", "Content-Length: 99999999999999999999",
+        "Content-Length : 1", "Transfer-Encoding: gzip, chunked", "Transfer-Encoding: xchunked",
+        "Host: allowed.test\r\nHost: other.test", "X: a\nContent-Length: 1", "X: a\rContent-Length: 1"}) {
+    CAPTURE(fields);
+    CHECK_THAT(rig.send(cat(start, fields, "\r\n\r\n0\r\n\r\n")).read_rest(), has(" 400 "));
+  }
+  std::string many = start;
+  while (many.size() < 70000) many += "X: y\r\n";
+  CHECK_THAT(rig.send(many).read_rest(), has(" 431 "));
+  CHECK(server.connections() == 0);
+  CHECK_THAT(rig.send(start + "Transfer-Encoding: chunked\r\n\r\nzz\r\n\r\n").read_rest(), !has(" 200 "));
+}
+
+TEST_CASE("clients that stall, in a request or in reading, hold up no other") {
+  const std::string data(size_t{16} << 20, '\1');
+  const TestServer flood([&](Wire& wire) { wire.send(data); });
+  const ProxyRig rig({"allowed.test"});
+  std::vector<Wire> stalled;
+  for (const char* start : {"", "GET http://allo", "CONNECT allowed.test:1 HTTP/1.1\r\nX", "\5", "\5\2\1"}) {
+    stalled.push_back(rig.send(start));
+  }
+  // More of them than there are pipes to splice through.
+  for (int i = 0; i < 20; ++i) stalled.push_back(rig.tunnel_to(flood.at("allowed.test")));
+  CHECK((rig.tunnel_to(flood.at("allowed.test")).read_rest() == data));
+  CHECK((stalled.back().read_rest() == data));
+}
+
 TEST_CASE("bodies stream through the proxy in both directions at once") {
   const TestServer server([](Wire& wire) {
     wire.read_through("\r\n\r\n");
