@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "compiler/policy/limits.h"
 #include "compiler/targets/devices.h"
+#include "runtime/engines/interception.h"
 #include "runtime/engines/signals.h"
 #include "runtime/sandbox/devices.h"
 #include "runtime/sandbox/holds.h"
@@ -74,7 +75,9 @@ Spawned start_command(const Job& job, const Inheritance& inherited, uint16_t pro
     if ((grant.access & landlock::kReadFile) != 0 && guard.shares_host()) guard.note_readable(grant.path, fd);
   });
   grant_inherited_files(domain, inherited.files, guard);
-  return spawn_confined(job.argv, command_environment(job, proxy_port), inherited.signals,
+  Environment environment = command_environment(job, proxy_port);
+  if (inherited.interception != nullptr) inherited.interception->start_inside(environment);
+  return spawn_confined(job.argv, environment, inherited.signals,
                         {command_capabilities(keeps_root_powers(inherited)), domain, job.plan.seccomp.program(),
                          inherited.limits, !job.plan.host.lacks_listener});
 }

@@ -13,6 +13,8 @@
 
 namespace policyc {
 
+class Interception;
+
 /// What the launcher found out before it forked.
 struct Inheritance {
   Namespaces* namespaces;        ///< Null for the `supervisor` engine.
@@ -20,7 +22,8 @@ struct Inheritance {
   std::vector<InheritedFile> files;
   InheritedSignals signals;
   const Limits& limits;
-  Ports forwarded;  ///< Only for the `namespaces` engine.
+  Ports forwarded;                       ///< Only for the `namespaces` engine.
+  Interception* interception = nullptr;  ///< Only with request rules or credentials.
 };
 
 [[noreturn]] void run_inside(const Job& job, const Inheritance& inherited, const Channel& launcher);

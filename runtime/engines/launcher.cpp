@@ -12,6 +12,7 @@
 #include "runtime/engines/held_files.h"
 #include "runtime/engines/host_probe.h"
 #include "runtime/engines/inside.h"
+#include "runtime/engines/interception.h"
 #include "runtime/engines/signals.h"
 #include "runtime/proxy/door.h"
 #include "runtime/proxy/live_policy.h"
@@ -48,11 +49,14 @@ class Launcher {
       throw Error("limits.processes cannot be held here: without user namespaces it needs a cgroup");
     }
     SandboxNetwork host_network = namespaces_ == nullptr ? open_host_network() : SandboxNetwork();
+    if (namespaces_ == nullptr && !host_network.dead_end && !job_.policy.network.http().credentials().empty())
+      throw Error("credentials cannot be held here: this kernel cannot keep other programs from using the proxy");
     Inheritance inherited{namespaces_, host_network, vet_inherited_files(), hold_signals(), limits_};
     if (job_.plan.host.lacks_listener) {
       close_steerable_sockets(inherited.files);
       inherited.forwarded = ports_to_forward(job_.policy, {door_folder(job_.policy.places)});
     }
+    if (!job_.policy.network.http().empty()) inherited.interception = &interception_.emplace(job_.policy);
     std::pair<Channel, Channel> channels = Channel::make_pair();
     try {
       supervisor_ = fork_supervisor([&] {
@@ -63,6 +67,8 @@ class Launcher {
       refuse_to_run(error.what());
     }
     channels.second.close();
+    dead_end_ = std::move(host_network.dead_end);
+    if (interception_) interception_->start_outside();
     sockets_ = namespaces_ != nullptr ? namespaces_->take_network().sockets : std::move(host_network.sockets);
 
     const Terminal terminal;
@@ -123,7 +129,8 @@ class Launcher {
       if (job_.follows_approvals) live_.emplace(job_.policy.places, job_.policy.settings.network);
       proxy_.emplace(
           job_.policy.network, std::move(sockets_), [this](const Denial& denial) { report_.add(denial); }, known,
-          nullptr, nullptr, live_ ? &*live_ : nullptr);
+          interception_ ? &interception_->authority() : nullptr, interception_ ? &interception_->secrets() : nullptr,
+          live_ ? &*live_ : nullptr);
     }
     return *proxy_;
   }
@@ -181,9 +188,11 @@ class Launcher {
   pid_t supervisor_ = -1;
   bool asked_to_stop_ = false;
   ProxySockets sockets_;
+  UniqueFd dead_end_;
   std::optional<Doors> doors_;
   std::optional<OwnDoor> door_;
   std::optional<LivePolicy> live_;
+  std::optional<Interception> interception_;
   std::optional<Proxy> proxy_;
   std::optional<int> status_;
   std::optional<std::string> failure_;

@@ -42,8 +42,9 @@ bool await_ready(const Call& call, int socket, short events) {
   }) == 0;
 }
 
-int ask_proxy(const Call& call, int socket, const Destination& destination, uint16_t proxy_port) {
-  if (connect_for(call, socket, loopback_address_for(socket, destination, proxy_port)) < 0 && errno != EINPROGRESS) return errno;
+int ask_proxy(const Call& call, int socket, const Destination& destination, const ProxyAddress& proxy) {
+  if (const int error = connect_to_proxy(call, socket, destination, proxy); error != 0 && error != EINPROGRESS)
+    return error;
   const char address_type = destination.address.size() == 4 ? 1 : 4;
   const std::string request = cat(std::string{5, 1, 0, 5, static_cast<char>(kSocksRedirected), 0, address_type},
                                   destination.address, raw_bytes(htons(destination.port)));
@@ -104,8 +105,20 @@ std::string loopback_address_for(int socket, const Destination& destination, uin
   return raw_bytes(address);
 }
 
-int redirect(const Call& call, int socket, const Destination& destination, uint16_t proxy_port) {
-  const int error = ask_proxy(call, socket, destination, proxy_port);
+int connect_to_proxy(const Call& call, int socket, const Destination& destination, const ProxyAddress& proxy) {
+  const std::string address = loopback_address_for(socket, destination, proxy.port);
+  const auto start = [&] { return connect_for(call, socket, address) < 0 ? errno : 0; };
+  if (proxy.admission == nullptr) return start();
+  const bool over_v6 = parse_destination(socket, address).value().address.size() == sizeof(in6_addr);
+  return proxy.admission->admit(socket, over_v6, [&] {
+    const int error = start();
+    if (error == EINPROGRESS) await_ready(call, socket, POLLOUT);  // The first packet may have to be sent again.
+    return error;
+  });
+}
+
+int redirect(const Call& call, int socket, const Destination& destination, const ProxyAddress& proxy) {
+  const int error = ask_proxy(call, socket, destination, proxy);
   if (error != 0) disconnect(socket);
   return error;
 }

@@ -6,9 +6,15 @@
 #include <optional>
 #include <string>
 
+#include "runtime/supervisor/admission.h"
 #include "runtime/supervisor/call.h"
 
 namespace policyc {
+
+struct ProxyAddress {
+  uint16_t port;
+  Admission* admission;  ///< Only on the host's network.
+};
 
 struct Destination {
   std::string address;  ///< 4 or 16 bytes. An IPv4-mapped address has 4.
@@ -24,7 +30,9 @@ struct Destination {
 std::optional<Destination> parse_destination(int socket, const std::string& address);
 
 /// Returns 0, or the errno for the caller, whose socket is then unconnected again.
-int redirect(const Call& call, int socket, const Destination& destination, uint16_t proxy_port);
+int redirect(const Call& call, int socket, const Destination& destination, const ProxyAddress& proxy);
+/// Connects `socket` to the proxy, for a client that speaks to it. Returns 0 or an errno.
+int connect_to_proxy(const Call& call, int socket, const Destination& destination, const ProxyAddress& proxy);
 
 /// A port on loopback, in the form that suits `socket` and stands in best for `destination`.
 std::string loopback_address_for(int socket, const Destination& destination, uint16_t port);

@@ -47,7 +47,7 @@ Reply SocketCalls::connect_socket(const Call& call, int socket) {
   return Reply::outcome(connect_for(call, socket, *address));
 }
 
-Reply SocketCalls::connect_ip(const Call& call, int socket, const std::string& address) const {
+Reply SocketCalls::connect_ip(const Call& call, int socket, const std::string& address) {
   const std::optional<Destination> destination = parse_destination(socket, address);
   if (guard_.shares_host() && (!destination || socket_option(socket, SO_TYPE) != SOCK_STREAM)) {
     // The kernel takes some addresses that are not whole, and on this network they could lead anywhere.
@@ -71,13 +71,16 @@ Reply SocketCalls::connect_ip(const Call& call, int socket, const std::string& a
   if (guard_.shares_host() && destination->port == 53 && !destination->is_stand_in()) {
     return Reply::failure(host_.connect_to_name_server(call, socket));
   }
+  const ProxyAddress proxy{proxy_port_, admission_.is_needed() ? &admission_ : nullptr};
+  if (admission_.is_needed() && destination->is_loopback() && destination->port == proxy_port_)
+    return Reply::failure(connect_to_proxy(call, socket, *destination, proxy));
   if (!destination->is_loopback() || !is_own_port(destination->port))
-    return Reply::failure(redirect(call, socket, *destination, proxy_port_));
+    return Reply::failure(redirect(call, socket, *destination, proxy));
 
   // The sandbox's own servers come first, then those of the workspace's other runs, then the host's listed ports.
   const int error = connect_for(call, socket, address) < 0 ? errno : 0;
   if (error != ECONNREFUSED && !(error == EINPROGRESS && was_refused_at_once(socket))) return Reply::failure(error);
-  const int redirect_error = redirect(call, socket, *destination, proxy_port_);
+  const int redirect_error = redirect(call, socket, *destination, proxy);
   if (redirect_error != ECONNREFUSED || guard_.shares_host()) return Reply::failure(redirect_error);
   return Reply::outcome(connect_for(call, socket, address));  // The kernel's own way of saying so.
 }

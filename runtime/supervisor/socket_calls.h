@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "runtime/sandbox/network.h"
+#include "runtime/supervisor/admission.h"
 #include "runtime/supervisor/doorkeeper.h"
 #include "runtime/supervisor/guard.h"
 #include "runtime/supervisor/host_network.h"
@@ -19,6 +20,7 @@ class SocketCalls {
         unix_(guard),
         host_(network.dns_port),
         doorkeeper_([this](uint16_t port) { return port != proxy_port_ && is_own_port(port); }, std::move(launcher)),
+        admission_(network.dead_end.get()),
         proxy_port_(network.proxy_port),
         network_cookie_(network.cookie) {}
 
@@ -35,12 +37,13 @@ class SocketCalls {
   Reply bind_on_host(const Call& call);
   Reply refuse_abstract_socket() const;
   Reply connect_socket(const Call& call, int socket);
-  Reply connect_ip(const Call& call, int socket, const std::string& address) const;
+  Reply connect_ip(const Call& call, int socket, const std::string& address);
 
   Guard& guard_;
   UnixSockets unix_;
   HostNetwork host_;
   Doorkeeper doorkeeper_;
+  Admission admission_;
   uint16_t proxy_port_;
   uint64_t network_cookie_;
 };
