@@ -30,6 +30,8 @@ bool names_host(const HostRule& rule, const Host& host) {
   return rule.matches(host) || (host.is_localhost() && (rule.matches(kLoopbackV4) || rule.matches(kLoopbackV6)));
 }
 
+}  // namespace
+
 std::string remedy_for_request(const Rule& restricting, const Endpoint& target, std::string_view method,
                                const RequestPath& path) {
   if (restricting.origin.layer == Layer::kAdministrator || http_method_problem(method)) return {};
@@ -40,8 +42,6 @@ std::string remedy_for_request(const Rule& restricting, const Endpoint& target, 
                    {"paths", {path.path()}, true}};
   return restricting.group == 0 ? wanted.str() : cat(wanted.str(), " in ", printable(restricting.origin.file));
 }
-
-}  // namespace
 
 bool RequestRule::restricts(const Endpoint& target) const {
   if (!is_on_loopback(target.host)) return host.matches(target.host);

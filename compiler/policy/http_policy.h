@@ -54,6 +54,10 @@ class HttpPolicy {
   std::vector<CredentialRule> credentials_;
 };
 
+/// The rule that would allow a request which the entry `restricting` shuts out; empty if no policy can add one.
+std::string remedy_for_request(const Rule& restricting, const Endpoint& target, std::string_view method,
+                               const RequestPath& path);
+
 /// Each says why `text` is invalid, with what to write instead; nothing if it is valid.
 std::optional<std::string> http_method_problem(std::string_view text);
 std::optional<std::string> credential_host_problem(std::string_view text);

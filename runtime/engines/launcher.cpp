@@ -130,7 +130,7 @@ class Launcher {
       proxy_.emplace(
           job_.policy.network, std::move(sockets_), [this](const Denial& denial) { report_.add(denial); }, known,
           interception_ ? &interception_->authority() : nullptr, interception_ ? &interception_->secrets() : nullptr,
-          live_ ? &*live_ : nullptr);
+          live_ ? &*live_ : nullptr, &job_.policy);
     }
     return *proxy_;
   }

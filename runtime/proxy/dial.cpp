@@ -190,6 +190,10 @@ Task<std::optional<Failure>> dial_outside(Session& session, Route& route) {
 
 }  // namespace
 
+Task<> find_addresses(asio::any_io_executor executor, Route& route, Clock::duration time) {
+  co_await resolve(std::move(executor), route, time);
+}
+
 Task<std::optional<Failure>> dial(Session& session, Route& route) {
   session.deadline = Clock::time_point::max();  // Each step has its own limit.
   session.sending = !session.client.inbox.empty();

@@ -13,9 +13,9 @@ Verdict built_in_refusal(std::string reason) { return {Decision::kDeny, std::mov
 
 }  // namespace
 
-Failure Gate::refuse(std::string target, const Verdict& verdict) {
+Failure Gate::refuse(std::string target, const Verdict& verdict, std::string_view action) {
   target.resize(std::min(target.size(), kMaxReportedHostLength));
-  std::string message = cat("policyc: denied connection to ", printable(target), ": ", verdict.rule, '\n');
+  std::string message = cat("policyc: denied ", action, ' ', printable(target), ": ", verdict.rule, '\n');
   if (!verdict.remedy.empty()) message += cat("  to allow it: ", verdict.remedy, '\n');
   report_({DenialKind::kNetwork, std::move(target), verdict.rule, verdict.source, verdict.remedy});
   return {SocksReply::kNotAllowed, std::move(message)};
@@ -57,7 +57,12 @@ std::optional<Failure> Gate::screen_addresses(Route& route) {
     return !verdict.allowed();
   });
   if (route.addresses.empty() && first_refusal) return refuse(route.target.str(), *first_refusal);
-  return std::nullopt;
+  return screen_detour(route);
+}
+
+bool Gate::checks_opening(const Route& route) const {
+  const std::optional<Address>& address = route.target.host.address();
+  return address ? !address->is_loopback() && !http().rules().empty() : !route.target.host.is_localhost();
 }
 
 std::optional<Failure> Gate::screen_opening(const Route& route, const Opening& opening) {
@@ -65,6 +70,8 @@ std::optional<Failure> Gate::screen_opening(const Route& route, const Opening& o
     return refuse(route.target.str(), built_in_refusal(cat(opening.is_tls ? "its TLS hello" : "its HTTP request",
                                                            " is malformed or too long to check")));
   }
+  // A rule for an address allows whatever is served there, except hosts with request rules.
+  if (route.target.host.address() && !inspects(route)) return screen_names_at_address(route, opening);
   for (const std::string& claimed : opening.hosts) {
     const auto named = Endpoint::parse(claimed);
     if (!named) return refuse_other_host(route.target, claimed);
@@ -100,7 +107,10 @@ Route Gate::redirected_route(const Endpoint& target) {
   if (*address == Address::v4(0, 0, 0, 0) || *address == Address{}) {
     return redirected_route({Host(address->is_v4() ? kLoopbackV4 : kLoopbackV6), target.port});
   }
-  if (reachable().endpoint(target).allowed()) return route;
+  if (reachable().endpoint(target).allowed()) {
+    add_inspected_aliases(route);
+    return route;
+  }
   if (address->is_loopback()) return {.target = route.target, .may_be_waiting = true};
 
   // The client may have found the address in /etc/hosts, and so never have asked the name server.

@@ -9,6 +9,7 @@
 #include <boost/beast/http/rfc7230.hpp>
 
 #include "base/text.h"
+#include "runtime/proxy/secrets.h"
 
 namespace policyc {
 namespace {
@@ -71,6 +72,8 @@ class BeastMessage : public Interface {
     if (parser_.is_done()) return HttpProgress::kDone;
     const HttpProgress progress = feed(inbox, [this] { return parser_.is_done(); });
     std::string& piece = parser_.get().body();
+    if (scrubber_ != nullptr) piece = scrubber_->feed(piece);
+    if (progress == HttpProgress::kDone) piece += rest_of_body();
     if (!parser_.chunked()) {
       out += piece;
     } else if (!piece.empty()) {
@@ -83,16 +86,41 @@ class BeastMessage : public Interface {
     return progress;
   }
 
+  void scrub_body(Scrubber& scrubber) override { scrubber_ = &scrubber; }
+  std::string rest_of_body() override { return scrubber_ != nullptr ? scrubber_->finish() : std::string(); }
+
   bool is_finished() const override { return parser_.is_done(); }
   bool ends_with_connection() const override { return parser_.need_eof(); }
   bool keeps_alive() const override { return parser_.get().keep_alive() && !parser_.need_eof(); }
-  bool wants_upgrade() const override { return parser_.upgrade() && connection_lists("upgrade"); }
+  bool wants_upgrade() const override {
+    return parser_.upgrade() && connection_lists("upgrade") && parser_.get().count(http::field::upgrade) > 0;
+  }
+
+  std::string upgrade() const override {
+    std::vector<std::string> protocols;
+    for (const auto& field : parser_.get()) {
+      if (field.name() == http::field::upgrade) protocols.push_back(ascii_lower(std_view(field.value())));
+    }
+    return join(protocols, ", ");
+  }
+
+  std::vector<std::string_view> field_names() const override {
+    std::vector<std::string_view> names;
+    for (const auto& field : parser_.get()) names.push_back(std_view(field.name_string()));
+    return names;
+  }
+
+  void set_field(std::string_view name, std::string_view value) override {
+    const boost::beast::string_view field(name.data(), name.size());
+    parser_.get().erase(field);
+    if (!value.empty()) parser_.get().insert(field, boost::beast::string_view(value.data(), value.size()));
+  }
 
  protected:
   std::string_view version() const { return parser_.get().version() == 10 ? "HTTP/1.0" : "HTTP/1.1"; }
 
   /// Everything after the first line, Host aside.
-  std::string forwarded_fields(bool keep_alive) const {
+  std::string forwarded_fields(bool keep_alive, const FieldEditor& edit = {}) const {
     std::string text;
     for (const auto& field : parser_.get()) {
       const http::field name = field.name();
@@ -100,7 +128,9 @@ class BeastMessage : public Interface {
       const bool frames = name == http::field::transfer_encoding || name == http::field::content_length;
       const bool is_hop = std::ranges::count(kHopByHopFields, name) > 0 || connection_lists(field.name_string());
       if (frames || !is_hop || (name == http::field::upgrade && wants_upgrade())) {
-        text += cat(std_view(field.name_string()), ": ", std_view(field.value()), "\r\n");
+        std::string value(std_view(field.value()));
+        if (edit && !frames && !is_hop) edit(value);
+        text += cat(std_view(field.name_string()), ": ", value, "\r\n");
       }
     }
     if (const auto length = parser_.content_length()) text += cat("Content-Length: ", *length, "\r\n");
@@ -138,6 +168,7 @@ class BeastMessage : public Interface {
   }
 
   size_t head_size_ = 0;
+  Scrubber* scrubber_ = nullptr;
 };
 
 class BeastRequest final : public BeastMessage<true, HttpRequest> {
@@ -150,8 +181,8 @@ class BeastRequest final : public BeastMessage<true, HttpRequest> {
     return std_view(parser_.get()[http::field::host]);
   }
 
-  std::string forwarded_head(std::string_view path, std::string_view host) const override {
-    return cat(method(), ' ', path, ' ', version(), "\r\nHost: ", host, "\r\n", forwarded_fields(keeps_alive()));
+  std::string forwarded_head(std::string_view path, std::string_view host, const FieldEditor& edit) const override {
+    return cat(method(), ' ', path, ' ', version(), "\r\nHost: ", host, "\r\n", forwarded_fields(keeps_alive(), edit));
   }
 };
 
@@ -174,10 +205,9 @@ std::unique_ptr<HttpResponse> HttpResponse::make(const HttpRequest& request) {
   return std::make_unique<BeastResponse>(request.method() == "HEAD");
 }
 
-std::optional<HttpUrl> split_http_url(std::string_view url) {
-  constexpr std::string_view kScheme = "http://";
-  if (ascii_lower(url.substr(0, kScheme.size())) != kScheme) return std::nullopt;
-  url.remove_prefix(kScheme.size());
+std::optional<HttpUrl> split_http_url(std::string_view url, std::string_view scheme) {
+  if (ascii_lower(url.substr(0, scheme.size())) != scheme) return std::nullopt;
+  url.remove_prefix(scheme.size());
   const std::string_view authority = url.substr(0, url.find_first_of("/?"));
   const std::string_view path = url.substr(authority.size());
   return HttpUrl{authority, cat(path.starts_with('/') ? "" : "/", path)};

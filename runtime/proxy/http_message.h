@@ -3,16 +3,22 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace policyc {
+
+class Scrubber;
 
 inline constexpr size_t kMaxHttpHeadSize = 65000;
 
 enum class HttpProgress : uint8_t { kNeedsMore, kDone, kMalformed, kTooLarge };
+
+using FieldEditor = std::function<void(std::string& value)>;
 
 class HttpMessage {
  public:
@@ -20,6 +26,10 @@ class HttpMessage {
   virtual HttpProgress read_head(std::string& inbox) = 0;
   /// As `read_head`, and adds to `out` what is to be passed on. Trailers and chunk extensions are dropped.
   virtual HttpProgress read_body(std::string& inbox, std::string& out) = 0;
+  /// Has `read_body` hide secrets. `scrubber` must last as long as it is called.
+  virtual void scrub_body(Scrubber& scrubber) = 0;
+  /// For a body that the end of the connection has ended: what was still held back.
+  virtual std::string rest_of_body() = 0;
 
   // The rest need a finished head.
   virtual bool is_finished() const = 0;
@@ -27,6 +37,12 @@ class HttpMessage {
   virtual bool ends_with_connection() const = 0;
   virtual bool keeps_alive() const = 0;
   virtual bool wants_upgrade() const = 0;
+  /// The protocols of all its Upgrade fields, in lower case.
+  virtual std::string upgrade() const = 0;
+  virtual std::vector<std::string_view> field_names() const = 0;
+
+  /// Replaces each field of this name. An empty value only removes them.
+  virtual void set_field(std::string_view name, std::string_view value) = 0;
 
   virtual ~HttpMessage() = default;
 };
@@ -38,8 +54,10 @@ class HttpRequest : public HttpMessage {
   virtual std::string_view method() const = 0;
   virtual std::string_view target() const = 0;
   virtual std::optional<std::string_view> host() const = 0;
-  /// The head for the origin server, without the fields that were meant for the proxy.
-  virtual std::string forwarded_head(std::string_view path, std::string_view host) const = 0;
+  /// The head for the origin server, without the fields that were meant for the proxy. `edit` may change the value of
+  /// each that has no part in framing or routing.
+  virtual std::string forwarded_head(std::string_view path, std::string_view host,
+                                     const FieldEditor& edit = {}) const = 0;
 };
 
 class HttpResponse : public HttpMessage {
@@ -55,7 +73,7 @@ struct HttpUrl {
   std::string path;  ///< With the query.
 };
 
-/// Nothing unless `url` starts with "http://".
-std::optional<HttpUrl> split_http_url(std::string_view url);
+/// Nothing unless `url` starts with `scheme`.
+std::optional<HttpUrl> split_http_url(std::string_view url, std::string_view scheme = "http://");
 
 }  // namespace policyc

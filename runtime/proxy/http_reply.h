@@ -19,4 +19,10 @@ inline std::string http_reply(const Failure& failure) {
   return http_reply(failure.kind == SocksReply::kNotAllowed ? "403 Forbidden" : "502 Bad Gateway", failure.message);
 }
 
+/// What a client that opened a tunnel so can understand.
+inline std::string refusal_of(const Opening& opening, const Failure& failure) {
+  constexpr std::string_view kTlsAccessDenied("\x15\x03\x03\x00\x02\x02\x31", 7);
+  return opening.is_tls ? std::string(kTlsAccessDenied) : http_reply(failure);
+}
+
 }  // namespace policyc

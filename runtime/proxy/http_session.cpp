@@ -1,5 +1,7 @@
 #include "runtime/proxy/session.h"
 // Asio needs what session.h includes first.
+#include <array>
+
 #include "base/error.h"
 #include "runtime/proxy/http_message.h"
 #include "runtime/proxy/http_reply.h"
@@ -30,8 +32,12 @@ Task<bool> forward_message(Peer& from, Peer& to, HttpMessage& message, std::stri
     const bool sent = co_await to.send(out);
     if (!sent || progress == HttpProgress::kDone) co_return sent;
     const bool more = co_await from.receive();
-    if (!more && message.ends_with_connection()) co_return true;
-    if (!more) throw Error("truncated HTTP body");
+    if (more) continue;
+    if (!message.ends_with_connection()) throw Error("truncated HTTP body");
+    out = message.rest_of_body();
+    const bool ended = co_await to.send(out);
+    co_await pass_end(from, to);
+    co_return ended;
   }
 }
 
@@ -49,6 +55,7 @@ Task<> run_upload(Session& session, std::shared_ptr<Upload> upload, std::string 
 }
 
 bool is_idle_and_open(Peer& server) {
+  if (server.tls && (server.tls->peer_has_ended() || !server.tls->incoming.empty())) return false;
   char byte = 0;
   return server.inbox.empty() && recv(server.socket.native_handle(), &byte, 1, MSG_PEEK | MSG_DONTWAIT) < 0 &&
          errno == EAGAIN;
@@ -57,7 +64,10 @@ bool is_idle_and_open(Peer& server) {
 /// Serves the requests of one connection in turn. Each step answers whether another request may follow.
 class HttpConversation {
  public:
-  explicit HttpConversation(Session& session) : session_(session) {}
+  HttpConversation(Session& session, const Route* inside)
+      : session_(session), tunnel_(inside), is_secure_(session.client.tls != nullptr) {
+    if (inside != nullptr) connected_ = inside->target;
+  }
 
   Task<bool> serve_request() {
     upload_ = std::make_shared<Upload>();
@@ -69,9 +79,14 @@ class HttpConversation {
           http_reply("431 Request Header Fields Too Large",
                      cat("policyc: a request's header may have at most ", kMaxHttpHeadSize, " bytes\n")));
     }
-    if (progress == HttpProgress::kMalformed) co_return co_await reject("the request is malformed or ambiguous");
+    if (progress == HttpProgress::kMalformed) {
+      if (tunnel_ != nullptr)
+        session_.gate.refuse_stream(tunnel_->target, "its requests must be read, and this is not well-formed HTTP/1");
+      co_return co_await reject("the request is malformed or ambiguous");
+    }
+    if (tunnel_ != nullptr) co_return co_await forward_in_tunnel(request);
     if (request.method() == "CONNECT") co_return co_await open_tunnel(request);
-    co_return co_await forward(request);
+    co_return co_await forward_by_url(request);
   }
 
  private:
@@ -79,7 +94,7 @@ class HttpConversation {
     if (upload_->running) {
       // The upload is reading from the client, and ends the session when either side closes.
       co_await session_.client.send(reply);
-      session_.client.finish();
+      co_await session_.client.conclude();
       session_.deadline = Clock::now() + kHandshakeTime;
     } else {
       co_await session_.part_with(std::move(reply));
@@ -98,7 +113,7 @@ class HttpConversation {
     const std::optional<Endpoint> target = Endpoint::parse(request.target());
     if (!target) co_return co_await fail_as_invalid(request.target());
     Route route = session_.gate.route_to(*target);
-    const std::optional<Failure> failure = co_await dial(session_, route);
+    const std::optional<Failure> failure = co_await reach(session_, route);
     if (failure) co_return co_await fail(*failure);
     co_await session_.client.send("HTTP/1.1 200 Connection established\r\n\r\n");
     co_await tunnel(session_, std::move(route));
@@ -107,7 +122,8 @@ class HttpConversation {
 
   Task<bool> fail_as_invalid(std::string_view target) { return fail(session_.gate.refuse_invalid(target)); }
 
-  Task<bool> forward(const HttpRequest& request) {
+  /// A request that was sent to the proxy as such.
+  Task<bool> forward_by_url(HttpRequest& request) {
     const std::optional<HttpUrl> url = split_http_url(request.target());
     if (!url) co_return co_await reject("this is a proxy: send a whole http:// URL, or CONNECT for any other scheme");
     const std::optional<Endpoint> target = Endpoint::parse(url->authority, kHttpPort);
@@ -122,19 +138,73 @@ class HttpConversation {
     if (!failure && Endpoint::parse(host, target->port) != target) {
       failure = session_.gate.refuse_other_host(*target, host);
     }
-    const bool reused = connected_ == target && is_idle_and_open(session_.server) && !session_.is_revoked();
-    if (!failure && !reused) failure = co_await dial(session_, route);
+    if (failure) co_return co_await fail(*failure);
+    co_return co_await forward(request, std::move(route), url->path, std::string(host));
+  }
+
+  Task<bool> forward_in_tunnel(HttpRequest& request) {
+    const Endpoint& target = tunnel_->target;
+    std::optional<HttpUrl> url = split_http_url(request.target(), is_secure_ ? "https://" : "http://");
+    if (!url && (request.target().starts_with('/') || request.target() == "*")) {
+      url = HttpUrl{request.host().value_or(""), std::string(request.target())};
+    }
+    if (!url || request.method() == "CONNECT") {
+      co_return co_await fail(session_.gate.refuse_stream(target, "it asks for a tunnel or a URL within a tunnel"));
+    }
+    const std::string_view host = request.host().value_or(url->authority);
+    for (const std::string_view claimed : std::array{host, url->authority}) {
+      const std::optional<Endpoint> named = Endpoint::parse(claimed, target.port);
+      if (!claimed.empty() && (!named || session_.gate.route_to(*named).target != target)) {
+        co_return co_await fail(session_.gate.refuse_other_host(target, claimed));
+      }
+    }
+    co_return co_await forward(request, *tunnel_, url->path, host.empty() ? target.str() : std::string(host));
+  }
+
+  Task<bool> forward(HttpRequest& request, Route route, std::string path, std::string host) {
+    const Endpoint target = route.target;
+    if (tunnel_ != nullptr || session_.gate.inspects(route)) {
+      // Java and curl offer this unasked, and carry on when it is not taken up.
+      if (request.upgrade() == "h2c") request.set_field("Upgrade", "");
+      // The server gets the name that was judged, however the client spelled it.
+      const std::string with_port = target.str();
+      host = split_port(host).port ? with_port : with_port.substr(0, with_port.rfind(':'));
+    }
+    std::optional<Failure> failure = session_.gate.screen_request(target, is_secure_, request, path);
+    const bool is_connected = connected_ == target && is_idle_and_open(session_.server) && !session_.is_revoked();
+    const bool reused = is_connected && has_forwarded_;
+    if (!failure && !is_connected) failure = co_await reach(session_, route);
+    session_.deadline = Clock::time_point::max();
+    if (!failure && is_secure_ && !session_.server.tls) failure = co_await secure_server(session_, target);
     if (failure) co_return co_await fail(*failure);
     connected_ = target;
+    has_forwarded_ = true;
 
-    session_.deadline = Clock::time_point::max();
+    std::string head = head_with_credentials(request, target, path, host);
     upload_->running = true;
     if (request.is_finished()) {
-      co_await run_upload(session_, upload_, request.forwarded_head(url->path, host));
+      co_await run_upload(session_, upload_, std::move(head));
     } else {
-      session_.spawn(run_upload(session_, upload_, request.forwarded_head(url->path, host)));
+      session_.spawn(run_upload(session_, upload_, std::move(head)));
     }
     co_return co_await return_response(request, reused);
+  }
+
+  std::string head_with_credentials(HttpRequest& request, const Endpoint& target, std::string_view path,
+                                    std::string_view host) {
+    scrubber_ = session_.secrets != nullptr ? session_.secrets->scrubber_for(target) : Scrubber();
+    if (!scrubber_.empty()) {
+      // A secret cannot be found in an answer that is compressed.
+      request.set_field("Accept-Encoding", "identity");
+      request.set_field("Sec-WebSocket-Extensions", "");
+    }
+    if (session_.secrets == nullptr || !session_.server.tls) return request.forwarded_head(path, host);
+    return request.forwarded_head(path, host, [&](std::string& value) { session_.secrets->swap(target, value); });
+  }
+
+  bool may_switch(const HttpRequest& request, const HttpResponse& response) const {
+    const bool is_restricted = session_.gate.http().restricting(connected_.value()) != nullptr;
+    return request.wants_upgrade() && upload_->complete && (!is_restricted || response.upgrade() == "websocket");
   }
 
   Task<bool> return_response(const HttpRequest& request, bool reused) {
@@ -146,15 +216,17 @@ class HttpConversation {
       // A server may close an idle connection at any moment. The client knows to try again if it sees just that.
       if (progress == HttpProgress::kNeedsMore && reused) co_return co_await end_with("");
       const bool switches = progress == HttpProgress::kDone && response->status() == kSwitchingProtocols;
-      if (progress != HttpProgress::kDone || (switches && !(request.wants_upgrade() && upload_->complete))) {
+      if (progress != HttpProgress::kDone || (switches && !may_switch(request, *response))) {
         co_return co_await end_with(http_reply("502 Bad Gateway", "policyc: the server sent no valid HTTP response\n"));
       }
       keep_alive = request.keeps_alive() && !response->ends_with_connection();
-      const bool sent =
-          co_await forward_message(session_.server, session_.client, *response, response->forwarded_head(keep_alive));
+      std::string head = response->forwarded_head(keep_alive);
+      scrubber_.scrub(head);
+      if (!scrubber_.empty()) response->scrub_body(scrubber_);
+      const bool sent = co_await forward_message(session_.server, session_.client, *response, std::move(head));
       if (!sent) throw Error("the client has gone");
       if (switches) {
-        co_await relay(session_);
+        co_await relay(session_, scrubber_);
         co_return false;
       }
     } while (response->status() < kFirstFinalStatus);
@@ -164,14 +236,18 @@ class HttpConversation {
   }
 
   Session& session_;
+  const Route* tunnel_;
+  bool is_secure_;
+  bool has_forwarded_ = false;
+  Scrubber scrubber_;
   std::shared_ptr<Upload> upload_;
   std::optional<Endpoint> connected_;
 };
 
 }  // namespace
 
-Task<> serve_http(Session& session) {
-  HttpConversation conversation(session);
+Task<> serve_http(Session& session, const Route* inside) {
+  HttpConversation conversation(session, inside);
   for (;;) {
     const bool more = co_await conversation.serve_request();
     if (!more) break;

@@ -72,7 +72,7 @@ OpeningState read_host_fields(std::string_view fields, std::vector<std::string>&
   return OpeningState::kIncomplete;
 }
 
-OpeningState read_http_opening(std::string_view bytes, std::vector<std::string>& hosts) {
+OpeningState read_http_opening(std::string_view bytes, Opening& opening) {
   const bool is_full = bytes.size() >= kMaxOpeningSize;
   bytes.remove_prefix(std::min(bytes.find_first_not_of("\r\n"), bytes.size()));
   const auto in_method = [](char c) { return (c >= 'A' && c <= 'Z') || (c >= 'a' && c <= 'z') || c == '-'; };
@@ -90,11 +90,12 @@ OpeningState read_http_opening(std::string_view bytes, std::vector<std::string>&
     return is_full && !is_request ? OpeningState::kComplete : OpeningState::kUndecided;
   }
   if (ascii_lower(rest.substr(target.size())).find("http/") == std::string::npos) return OpeningState::kComplete;
+  opening.is_http = true;
   if (scheme != std::string_view::npos) {
     const std::string_view after = target.substr(scheme + 3);
-    hosts.emplace_back(after.substr(0, after.find_first_of("/?")));
+    opening.hosts.emplace_back(after.substr(0, after.find_first_of("/?")));
   }
-  return read_host_fields(bytes.substr(end + 1), hosts);
+  return read_host_fields(bytes.substr(end + 1), opening.hosts);
 }
 
 }  // namespace
@@ -104,7 +105,7 @@ Opening read_opening(std::string_view bytes) {
   const bool has_record_type = !bytes.empty() && bytes[0] >= kTlsChangeCipher && bytes[0] <= kTlsHandshake;
   if (has_record_type && bytes.size() == 1) return {OpeningState::kUndecided};
   opening.is_tls = has_record_type && bytes[1] == kTlsMajorVersion;
-  opening.state = opening.is_tls ? read_tls_opening(bytes, opening.hosts) : read_http_opening(bytes, opening.hosts);
+  opening.state = opening.is_tls ? read_tls_opening(bytes, opening.hosts) : read_http_opening(bytes, opening);
   if (opening.state != OpeningState::kComplete && bytes.size() >= kMaxOpeningSize) {
     opening.state = OpeningState::kMalformed;
   }

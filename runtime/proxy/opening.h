@@ -20,6 +20,7 @@ struct Opening {
 
   State state = State::kComplete;
   bool is_tls = false;
+  bool is_http = false;            ///< It starts with a whole request line.
   std::vector<std::string> hosts;  ///< As written, perhaps with a port.
 };
 

@@ -42,7 +42,7 @@ Task<> serve_client(Session& session) {
 Task<> serve_forwarded_client(Session& session) {
   const asio::ip::tcp::endpoint dialled = session.client.socket.local_endpoint();
   Route route = session.gate.redirected_route({Host(address_in(dialled.data()).value()), dialled.port()});
-  const std::optional<Failure> failure = co_await dial(session, route);
+  const std::optional<Failure> failure = co_await reach(session, route);
   if (failure) co_return session.abort();
   co_await tunnel(session, std::move(route));
 }
@@ -55,9 +55,12 @@ bool has_poll_event(int fd, short event) {
 /// Accepts clients, answers name queries, and ends sessions that overstay.
 class Service {
  public:
-  Service(const NetworkPolicy& policy, ProxySockets sockets, DenialSink report, Doors doors)
+  Service(const NetworkPolicy& policy, ProxySockets sockets, DenialSink report, Doors doors, TlsContexts tls,
+          const Secrets* secrets)
       : gate_(policy, std::move(report)),
         doors_(std::move(doors)),
+        tls_(std::move(tls)),
+        secrets_(secrets),
         listener_(io_, sockets.stream.release()),
         names_(io_),
         publisher_(io_.get_executor(), doors_, std::bind_front(&Service::join_visitor, this)) {
@@ -126,7 +129,7 @@ class Service {
   }
 
   std::shared_ptr<Session> add_session(Socket inside) {
-    auto session = std::make_shared<Session>(gate_, doors_, std::move(inside));
+    auto session = std::make_shared<Session>(gate_, doors_, tls_, secrets_, std::move(inside));
     sessions_.push_back(session);
     return session;
   }
@@ -198,7 +201,9 @@ class Service {
       co_await rest(kSweepInterval);
       for (const auto& session : live_sessions()) {
         const bool abandoned = !session->sending && has_poll_event(session->client.socket.native_handle(), POLLERR);
-        if (abandoned || session->deadline < Clock::now() || session->is_revoked()) session->abort();
+        const bool is_overdue = session->deadline < Clock::now();
+        if (is_overdue && session->on_overdue) std::exchange(session->on_overdue, nullptr)();
+        if (abandoned || is_overdue || session->is_revoked()) session->abort();
       }
     }
   }
@@ -218,9 +223,11 @@ class Service {
     io_.stop();
   }
 
-  // Sessions refer to these two until `io_` destroys them.
+  // Sessions refer to these until `io_` destroys them.
   Gate gate_;
   Doors doors_;
+  TlsContexts tls_;
+  const Secrets* secrets_;
   asio::io_context io_{1};
   Descriptor listener_;
   Descriptor names_;
@@ -239,11 +246,12 @@ struct Proxy::Server {
   std::thread thread;
 };
 
-Proxy::Proxy(const NetworkPolicy& policy, ProxySockets sockets, DenialSink report, const Doors* doors, Authority*,
-             const Secrets*, LivePolicy* live)
+Proxy::Proxy(const NetworkPolicy& policy, ProxySockets sockets, DenialSink report, const Doors* doors,
+             Authority* authority, const Secrets* secrets, LivePolicy* live, const Policy* whole)
     : server_(std::make_unique<Server>()) {
-  const auto service = std::make_shared<proxy::Service>(policy, std::move(sockets), std::move(report),
-                                                        doors != nullptr ? *doors : Doors());
+  const auto service =
+      std::make_shared<proxy::Service>(policy, std::move(sockets), std::move(report),
+                                       doors != nullptr ? *doors : Doors(), TlsContexts(authority, whole), secrets);
   service->follow(live);
   server_->publish = [service](uint16_t port, UniqueFd done) { service->publish(port, std::move(done)); };
   server_->forward = [service](UniqueFd listener) { service->forward(std::move(listener)); };

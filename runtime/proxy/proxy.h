@@ -14,6 +14,7 @@ class LivePolicy;
 class NetworkPolicy;
 class Secrets;
 struct Doors;
+struct Policy;
 
 struct ProxySockets {
   UniqueFd stream;  ///< A listening TCP socket, for HTTP, CONNECT and SOCKS5 alike.
@@ -28,9 +29,10 @@ class Proxy {
  public:
   /// Starts serving. `policy` must outlive the proxy. With no doors, loopback is only the host's.
   /// So must `authority` and `secrets`, which only a policy with request rules or credentials needs,
-  /// and `live`, without which approvals are not followed.
+  /// `live`, without which approvals are not followed, and `whole`, without which no server's certificate is trusted.
   Proxy(const NetworkPolicy& policy, ProxySockets sockets, DenialSink report, const Doors* doors = nullptr,
-        Authority* authority = nullptr, const Secrets* secrets = nullptr, LivePolicy* live = nullptr);
+        Authority* authority = nullptr, const Secrets* secrets = nullptr, LivePolicy* live = nullptr,
+        const Policy* whole = nullptr);
   /// Lets data that is already on its way out leave, for a bounded time, then closes every connection.
   ~Proxy();
   Proxy(const Proxy&) = delete;

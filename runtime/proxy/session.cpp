@@ -4,6 +4,7 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/write.hpp>
 
+#include "base/error.h"
 #include "runtime/proxy/http_reply.h"
 #include "runtime/proxy/proxy.h"
 #include "runtime/proxy/pump.h"
@@ -14,7 +15,51 @@ namespace {
 constexpr auto kPartingTime = std::chrono::seconds(2);
 /// How long a redirected `connect` is kept waiting. A failure after that shows as a reset.
 constexpr auto kRedirectPatience = std::chrono::seconds(1);
-constexpr std::string_view kTlsAccessDenied("\x15\x03\x03\x00\x02\x02\x31", 7);
+
+Task<bool> receive_bytes(Socket& socket, std::string& inbox) {
+  for (;;) {
+    // Making room only for what has arrived keeps an idle connection from holding a buffer.
+    const size_t held = inbox.size();
+    ErrorCode error;
+    inbox.resize(held + std::clamp<size_t>(socket.available(error), 1, kRelayBufferSize));
+    inbox.resize(held + socket.read_some(asio::buffer(inbox) + held, error));
+    if (error == asio::error::eof) co_return false;
+    if (!error) {
+      co_await asio::post(socket.get_executor(), asio::use_awaitable);  // Other sessions get their turn.
+      co_return true;
+    }
+    if (error != asio::error::would_block) throw boost::system::system_error(error);
+    co_await socket.async_wait(Socket::wait_read, asio::use_awaitable);
+  }
+}
+
+Task<bool> send_bytes(Socket& socket, std::string_view bytes) {
+  ErrorCode error;
+  if (!bytes.empty()) co_await asio::async_write(socket, asio::buffer(bytes.data(), bytes.size()), into(error));
+  co_return !error;
+}
+
+Task<bool> receive_decrypted(Socket& socket, std::shared_ptr<TlsStream> tls, std::string& inbox) {
+  for (const size_t held = inbox.size();;) {
+    const TlsStream::Step step = tls->read(inbox);
+    if (inbox.size() > held) co_return true;
+    if (step == TlsStream::Step::kDone) co_return false;
+    // A peer could ask for replies without end, and never read them.
+    if (step == TlsStream::Step::kFailed || tls->outgoing.size() > kRelayBufferSize) throw Error("broken TLS");
+    if (const bool more = co_await receive_bytes(socket, tls->incoming); !more) co_return false;
+  }
+}
+
+/// As `pump`, for streams that are decrypted or scrubbed on the way.
+Task<> pump_pieces(Peer& from, Peer& to, Scrubber scrubber) {
+  for (bool open = true; open;) {
+    std::string piece = std::exchange(from.inbox, {});
+    scrubber.scrub(piece);  // Holding back the end of a piece would stall the message that it belongs to.
+    open = co_await to.send(piece);
+    if (open) open = co_await from.receive();
+  }
+  co_await pass_end(from, to);
+}
 
 /// Leaves in the inbox what has yet to be passed on. False if the opening was refused.
 Task<bool> check_opening(Session& session, const Route& route) {
@@ -28,7 +73,7 @@ Task<bool> check_opening(Session& session, const Route& route) {
     } else if (opening.state != Opening::State::kIncomplete) {
       const auto failure = session.gate.screen_opening(route, opening);
       if (!failure) break;
-      session.client.send_now(opening.is_tls ? std::string(kTlsAccessDenied) : http_reply(*failure));
+      session.client.send_now(refusal_of(opening, *failure));
       co_return false;
     }
     const bool more = co_await session.client.receive();
@@ -42,7 +87,11 @@ Task<bool> check_opening(Session& session, const Route& route) {
 }
 
 Task<> pump_outward(Session& session) {
-  co_await pump(session.client, session.server);
+  if (session.client.tls) {
+    co_await pump_pieces(session.client, session.server, Scrubber());
+  } else {
+    co_await pump(session.client, session.server);
+  }
   session.sending = false;
 }
 
@@ -61,7 +110,7 @@ Task<> open_socks_tunnel(Session& session, Route route, bool redirected) {
       if (!cancelled) reply_once(*kept, *replied, SocksReply::kSucceeded);
     });
   }
-  const std::optional<Failure> failure = co_await dial(session, route);
+  const std::optional<Failure> failure = co_await reach(session, route);
   patience.cancel();
   SocksReply reply = failure ? failure->kind : SocksReply::kSucceeded;
   // To the client, such a port is simply one on which nothing in the sandbox listens.
@@ -79,27 +128,21 @@ Task<> open_socks_tunnel(Session& session, Route route, bool redirected) {
 
 }  // namespace
 
-Task<bool> Peer::receive() {
-  for (;;) {
-    // Making room only for what has arrived keeps an idle connection from holding a buffer.
-    const size_t held = inbox.size();
-    ErrorCode error;
-    inbox.resize(held + std::clamp<size_t>(socket.available(error), 1, kRelayBufferSize));
-    inbox.resize(held + socket.read_some(asio::buffer(inbox) + held, error));
-    if (error == asio::error::eof) co_return false;
-    if (!error) {
-      co_await asio::post(socket.get_executor(), asio::use_awaitable);  // Other sessions get their turn.
-      co_return true;
-    }
-    if (error != asio::error::would_block) throw boost::system::system_error(error);
-    co_await socket.async_wait(Socket::wait_read, asio::use_awaitable);
-  }
-}
+Task<bool> Peer::receive() { return tls ? receive_decrypted(socket, tls, inbox) : receive_bytes(socket, inbox); }
 
 Task<bool> Peer::send(std::string_view bytes) {
-  ErrorCode error;
-  if (!bytes.empty()) co_await asio::async_write(socket, asio::buffer(bytes.data(), bytes.size()), into(error));
-  co_return !error;
+  if (!tls) co_return co_await send_bytes(socket, bytes);
+  if (!tls->write(bytes)) co_return false;
+  const std::string records = std::exchange(tls->outgoing, {});
+  co_return co_await send_bytes(socket, records);
+}
+
+Task<> Peer::conclude() {
+  if (tls && !finished) {
+    tls->announce_end();
+    co_await send("");
+  }
+  finish();
 }
 
 void Peer::send_now(std::string_view bytes) {
@@ -111,11 +154,22 @@ void Peer::finish() {
   finished = true;
 }
 
-void Peer::close() { socket = Socket(socket.get_executor()); }
+void Peer::close() {
+  socket = Socket(socket.get_executor());
+  tls.reset();
+}
 
-Session::Session(Gate& shared_gate, const Doors& shared_doors, Socket accepted)
+Task<> pass_end(const Peer& from, Peer& to) {
+  if (from.tls && !from.tls->peer_has_ended()) co_return to.finish();
+  co_await to.conclude();
+}
+
+Session::Session(Gate& shared_gate, const Doors& shared_doors, TlsContexts& shared_tls, const Secrets* shared_secrets,
+                 Socket accepted)
     : gate(shared_gate),
       doors(shared_doors),
+      tls(shared_tls),
+      secrets(shared_secrets),
       client{std::move(accepted)},
       server{Socket(client.socket.get_executor())} {}
 
@@ -139,25 +193,30 @@ Task<> Session::part_with(std::string message) {
   sending = false;
   deadline = Clock::now() + kPartingTime;
   co_await client.send(message);
-  client.finish();
+  co_await client.conclude();
   server.close();
+  client.tls.reset();  // What still comes is dropped unread.
   for (bool more = true; more; client.inbox.clear()) more = co_await client.receive();
 }
 
-Task<> relay(Session& session) {
+Task<> relay(Session& session, Scrubber scrubber) {
   session.deadline = Clock::time_point::max();
   session.sending = true;
-  session.spawn(pump(session.server, session.client));
+  const bool is_raw = !session.server.tls && scrubber.empty();
+  session.spawn(is_raw ? pump(session.server, session.client)
+                       : pump_pieces(session.server, session.client, std::move(scrubber)));
   co_await pump_outward(session);
 }
 
 Task<> tunnel(Session& session, Route route) {
+  if (session.gate.inspects(route)) {
+    if (const bool served = co_await intercept(session, route); served) co_return;
+  }
   session.deadline = Clock::time_point::max();
   session.sending = true;
   // This direction starts at once, for protocols in which the server speaks first.
   session.spawn(pump(session.server, session.client));
-  // A rule for an address allows whatever is served there.
-  if (!route.target.host.address() && !route.target.host.is_localhost()) {
+  if (session.gate.checks_opening(route)) {
     const bool accepted = co_await check_opening(session, route);
     if (!accepted) co_return session.abort();
   }

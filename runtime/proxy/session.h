@@ -12,6 +12,7 @@
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/use_awaitable.hpp>
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -19,6 +20,8 @@
 
 #include "runtime/proxy/door.h"
 #include "runtime/proxy/gate.h"
+#include "runtime/proxy/secrets.h"
+#include "runtime/proxy/tls.h"
 
 namespace policyc::proxy {
 
@@ -31,6 +34,7 @@ using ErrorCode = boost::system::error_code;
 
 inline constexpr size_t kRelayBufferSize = size_t{64} << 10;
 inline constexpr auto kHandshakeTime = std::chrono::seconds(30);
+inline constexpr std::string_view kOnlyHttp = "it has http rules, and this is not HTTP/1";
 
 /// A completion token that stores a failure instead of throwing it.
 inline auto into(ErrorCode& error) { return asio::redirect_error(asio::use_awaitable, error); }
@@ -40,6 +44,7 @@ struct Peer {
   Socket socket;
   std::string inbox;  ///< Received, and not yet used.
   bool finished = false;
+  std::shared_ptr<TlsStream> tls;  ///< Once set, `receive` and `send` go through it.
 
   /// Adds to `inbox`. False at the end of the stream; throws if the connection breaks.
   Task<bool> receive();
@@ -49,11 +54,14 @@ struct Peer {
   void send_now(std::string_view bytes);
   /// Sends the end of the stream, and leaves the other direction open.
   void finish();
+  /// As `finish`, and first tells a TLS peer that nothing is missing.
+  Task<> conclude();
   void close();
 };
 
 struct Session : std::enable_shared_from_this<Session> {
-  Session(Gate& shared_gate, const Doors& shared_doors, Socket accepted);
+  Session(Gate& shared_gate, const Doors& shared_doors, TlsContexts& shared_tls, const Secrets* shared_secrets,
+          Socket accepted);
 
   /// Runs `task` beside the others, keeping the session alive. If it throws, the session is aborted.
   void spawn(Task<> task);
@@ -66,10 +74,13 @@ struct Session : std::enable_shared_from_this<Session> {
 
   Gate& gate;
   const Doors& doors;
+  TlsContexts& tls;
+  const Secrets* secrets;  ///< May be null.
   Peer client;
   Peer server;
   std::optional<Route> dialled;                                ///< Where `server` leads, if that is outside.
   Clock::time_point deadline = Clock::now() + kHandshakeTime;  ///< When it is aborted, give or take a second.
+  std::function<void()> on_overdue;                            ///< Says why, if the deadline passes.
   bool sending = true;  ///< The client may have sent data that the server has yet to get.
 };
 
@@ -77,12 +88,24 @@ struct Session : std::enable_shared_from_this<Session> {
 /// code that opens a connection to the outside. A loopback port that a command of this workspace serves comes first.
 Task<std::optional<Failure>> dial(Session& session, Route& route);
 
+/// Adds the addresses of the route's name, if they can be found in `time`.
+Task<> find_addresses(asio::any_io_executor executor, Route& route, Clock::duration time);
+/// As `dial`, once the gate knows the addresses that it needs to judge the route.
+Task<std::optional<Failure>> reach(Session& session, Route& route);
+/// Starts TLS on the dialled connection, and verifies that it leads to `target`.
+Task<std::optional<Failure>> secure_server(Session& session, const Endpoint& target);
+/// Serves or refuses a tunnel that the gate inspects. False if it turns out to need neither, and is still untouched.
+Task<bool> intercept(Session& session, Route& route);
+
 /// Carries bytes both ways, the inboxes first. For a route to a name, checks the client's opening.
 Task<> tunnel(Session& session, Route route);
 /// As `tunnel`, for a connection whose host has been checked already.
-Task<> relay(Session& session);
+Task<> relay(Session& session, Scrubber scrubber = {});
+/// Ends `to` in the way that `from` has ended, so that a TLS stream that was cut short still shows as that.
+Task<> pass_end(const Peer& from, Peer& to);
 
 Task<> serve_socks(Session& session);
-Task<> serve_http(Session& session);
+/// `inside` a tunnel, the client talks as if to its host, which has been dialled. Otherwise it talks to a proxy.
+Task<> serve_http(Session& session, const Route* inside = nullptr);
 
 }  // namespace policyc::proxy

@@ -180,7 +180,7 @@ void request_through(Session& session, const Upstream& upstream, const Endpoint&
   Socket far(session.server.socket.get_executor(), asio::ip::tcp::v4(), ends[1]);
   near.non_blocking(true);
   far.non_blocking(true);
-  const auto link = std::make_shared<Session>(session.gate, session.doors, std::move(far));
+  const auto link = std::make_shared<Session>(session.gate, session.doors, session.tls, nullptr, std::move(far));
   link->server.socket = std::exchange(session.server.socket, std::move(near));
   // The link has no deadline of its own: it ends when the session hangs up.
   link->client.socket.async_wait(Socket::wait_error, [link](ErrorCode /*closed*/) { link->abort(); });
