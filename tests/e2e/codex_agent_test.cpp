@@ -129,8 +129,8 @@ TEST_CASE("Codex sets and wraps and enforces and reports and escalates") {
 
   CHECK_THAT(codex.result()["opening"].get<std::string>(), has("run in the policyc sandbox"));
   CHECK_THAT(codex["work"].output, has("exited with code 0") && has("it's") && !has("policyc"));
-  if (!lacks_listener())
-    CHECK_THAT(codex["write"].output, has("denied write to " + world.path("outside/plain")) && has(kCodexRetry));
+  const std::string write_report = lacks_listener() ? "not itemised" : "denied write to " + world.path("outside/plain");
+  CHECK_THAT(codex["write"].output, has(write_report) && has(kCodexRetry));
   CHECK_THAT(codex["plain read"].output, has("Nothing was run") && has(kCodexRetry));
   CHECK_THAT(codex["read"].output, !has("the key"));
   CHECK_THAT(codex["read"].context, has(world.path("home/.ssh/key")) && has(kCodexRetry));
