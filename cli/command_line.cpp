@@ -157,8 +157,8 @@ int start_explain(CLI::App& app, Words words) {
   app.add_option("question", options.question)
       ->required()
       ->type_name("")
-      ->check(CLI::IsMember({"read", "write", "host", "command"}));
-  add_value(app, "target", "", options.target, "A path, HOST[:PORT], or shell text")->required();
+      ->check(CLI::IsMember({"read", "write", "host", "request", "command"}));
+  add_value(app, "target", "", options.target, "A path, HOST[:PORT], 'METHOD URL', or shell text")->required();
   add_policy_flags(app, options.policy);
   app.add_flag("--json", options.json, "Answer with one JSON object");
   add_agent_flag(app, options.policy);

@@ -4,7 +4,9 @@
 #include "cli/find_places.h"
 #include "cli/load_policy.h"
 #include "cli/output.h"
+#include "compiler/policy/written_request.h"
 #include "hooks/judge.h"
+#include "runtime/proxy/http_message.h"
 
 namespace policyc {
 namespace {
@@ -15,8 +17,22 @@ std::string asked_path(const std::string& target, const Places& places) {
   return resolve_path(disk(), in_home ? places.home + target.substr(1) : absolute_path(target)).path;
 }
 
+Verdict answer_request(const NetworkPolicy& network, std::string_view request) {
+  const std::vector<std::string_view> words = split(request, ' ');
+  const bool has_method = words.size() == 2 && !http_method_problem(words[0]);
+  const std::string_view url = has_method || words.size() == 1 ? words.back() : "";
+  const bool is_secure = url.starts_with("https://");
+  std::optional<HttpUrl> parts = split_http_url(url.substr(0, url.find('#')), is_secure ? "https://" : "http://");
+  const auto target = parts ? Endpoint::parse(parts->authority, is_secure ? 443 : 80) : std::nullopt;
+  if (!target) throw Error("write a request as 'GET https://host/path'");
+  Verdict verdict = network.endpoint(*target);
+  if (!verdict.allowed() || network.http().restricting(*target) == nullptr) return verdict;
+  return judge_written_request(network.http(), *target, has_method ? words[0] : "GET", parts->path);
+}
+
 Verdict answer_question(const Policy& policy, std::string_view question, const std::string& target) {
   if (question == "host") return policy.network.host(target);
+  if (question == "request") return answer_request(policy.network, target);
   return question == "read" ? policy.files.read(target) : policy.files.write(target);
 }
 
@@ -70,7 +86,8 @@ int explain_command(const ExplainOptions& options) {
     print(explain_script(policy, options));
     return 0;
   }
-  const std::string target = options.question == "host" ? options.target : asked_path(options.target, policy.places);
+  const bool is_path = options.question == "read" || options.question == "write";
+  const std::string target = is_path ? asked_path(options.target, policy.places) : options.target;
   const Verdict verdict = answer_question(policy, options.question, target);
   print(options.json ? verdict_as_json(verdict, target) : verdict_as_text(verdict, options.question, target));
   return 0;

@@ -1,5 +1,8 @@
 // A fetch tool runs in the agent, where the proxy cannot see it, so its URL is put to the network rules.
+#include <algorithm>
+
 #include "base/text.h"
+#include "compiler/policy/written_request.h"
 #include "hooks/judge_wording.h"
 
 namespace policyc {
@@ -13,6 +16,12 @@ std::string_view url_authority(std::string_view after_scheme) {
   const std::string_view authority = after_scheme.substr(0, after_scheme.find_first_of("/?#"));
   if (authority.find_first_of("\\ \t\r\n") != std::string_view::npos) return {};
   return authority.substr(authority.rfind('@') + 1);
+}
+
+std::string url_path(std::string_view after_scheme) {
+  std::string_view path = after_scheme.substr(0, after_scheme.find_first_of("?#"));
+  path = path.substr(std::min(path.find('/'), path.size()));
+  return std::string(path.empty() ? "/" : path);
 }
 
 }  // namespace
@@ -33,6 +42,11 @@ Judgement judge_fetch(const PolicyView& policy, std::string_view url) {
     Verdict verdict = network.endpoint(*target);
     if (verdict.rule.starts_with("network.deny"))
       return stopped_access(std::move(verdict), "Fetching from", target->str());
+    if (!best) {
+      const std::string path = url_path(url.substr(scheme_end + 3));
+      Verdict request = judge_written_request(network.http(), *target, "GET", path);
+      if (!request.allowed()) return stopped_access(std::move(request), "Fetching", cat(target->str(), path));
+    }
     if (!best) best = std::move(verdict);
   }
   if (best.value().allowed()) return {std::move(*best)};

@@ -39,6 +39,9 @@ class ProtectedPathFinder {
     }
     for (const auto& [path, rule] : list_.state) set_.protect(path, rule);
     for (const std::string& path : policy_files) set_.protect(join_path(places_.workspace, path), list_.own_files);
+    // The proxy, like other programs outside, believes whichever server this file vouches for.
+    const std::string anchors = variable(places_.environment, "SSL_CERT_FILE");
+    if (anchors.starts_with('/') && files().type_of(anchors)) set_.protect(anchors, list_.own_files);
   }
 
   void protect_user_files() {

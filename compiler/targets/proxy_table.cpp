@@ -32,6 +32,23 @@ std::string proxy_row_json(const GuardedRange& guard) {
 
 std::string proxy_row_json(const AddressRange& range) { return in_quotes(range.str()); }
 
+std::string proxy_words_json(std::vector<std::string> words) {
+  for (std::string& word : words) word = in_quotes(word);
+  return words.empty() ? "null" : cat('[', join(words, ", "), ']');
+}
+
+std::string proxy_row_json(const RequestRule& rule) {
+  return cat(R"({"host": )", proxy_row_json(rule.host), R"(, "methods": )", proxy_words_json(rule.methods),
+             R"(, "paths": )", proxy_words_json(rule.paths), R"(, "group": )", rule.host.rule.group, '}');
+}
+
+std::string proxy_row_json(const CredentialRule& rule) {
+  std::vector<std::string> hosts;
+  hosts.reserve(rule.hosts.size());
+  for (const HostRule& host : rule.hosts) hosts.push_back(proxy_row_json(host));
+  return cat(R"({"env": )", in_quotes(rule.variable), R"(, "hosts": [)", join(hosts, ", "), "]}");
+}
+
 template <typename Rows>
 std::string proxy_list_json(std::string_view key, const Rows& rows) {
   std::vector<std::string> lines;
@@ -45,7 +62,8 @@ std::string proxy_list_json(std::string_view key, const Rows& rows) {
 std::string proxy_table_json(const NetworkPolicy& policy) {
   return cat("{\n  \"version\": 1,\n  \"default\": \"deny\"", proxy_list_json("deny", policy.deny_rules()),
              proxy_list_json("allow", policy.allow_rules()), proxy_list_json("guarded", guarded_ranges()),
-             proxy_list_json("private", private_ranges()), "\n}\n");
+             proxy_list_json("private", private_ranges()), proxy_list_json("http", policy.http().rules()),
+             proxy_list_json("credentials", policy.http().credentials()), "\n}\n");
 }
 
 }  // namespace policyc

@@ -59,12 +59,24 @@ std::string_view reason_to_withhold(const Denial& denial, const Rule& grant) {
     if (denial.kind != DenialKind::kRead) return "Hidden, and so not writable";
   }
   if (grant.key == "network.allow" && is_guarded_host(grant.text)) return "An address that may hand out credentials";
+  if (grant.key == "network.http" && join(grant.field("paths"), "").find('*') != std::string::npos) {
+    return "A path that would be a wildcard";
+  }
   const std::string lower = ascii_lower(grant.text);
   const auto is_named = [&](std::string_view part) { return lower.find(part) != std::string::npos; };
   if (denial.kind == DenialKind::kSocket && std::ranges::any_of(kPowerfulSockets, is_named)) {
     return "Its server would act for the command outside the sandbox";
   }
   return {};
+}
+
+std::string as_policy_table(const Rule& rule) {
+  std::string text = cat("\n[[", rule.key, "]]\n");
+  for (auto [name, values, is_list] : rule.fields) {
+    for (std::string& value : values) value = in_quotes(value);
+    text += cat(name, " = ", is_list ? "[" : "", join(values, ", "), is_list ? "]\n" : "\n");
+  }
+  return text;
 }
 
 class Additions {
@@ -81,6 +93,8 @@ class Additions {
       remark(cat(reason, ": ", grant->str()));
     } else if (grant->key == "filesystem.allow_write" && denial.target.starts_with('/')) {
       add_write(clean_path(denial.target), *grant);
+    } else if (grant->key == "network.http") {
+      requests_.insert(as_policy_table(*grant));
     } else {
       grants_[grant->key].insert(grant->text);
     }
@@ -89,7 +103,7 @@ class Additions {
   std::string finish() {
     grant_writes();
     drop_covered_ports();
-    std::string text = cat(grants_.empty() ? "# Nothing to add.\n" : "", "version = 1\n");
+    std::string text = cat(grants_.empty() && requests_.empty() ? "# Nothing to add.\n" : "", "version = 1\n");
     std::string section;
     for (const auto& [key, values] : grants_) {
       const size_t dot = key.find('.');
@@ -102,6 +116,7 @@ class Additions {
       text += cat(key.substr(dot + 1),
                   items.size() == 1 ? cat(" = [", items[0], "]\n") : cat(" = [\n  ", join(items, ",\n  "), ",\n]\n"));
     }
+    for (const std::string& table : requests_) text += table;
     if (!remarks_.empty()) text += "\n# Left out:\n";
     size_t shown = 0;
     for (const std::string& line : remarks_) {
@@ -182,6 +197,7 @@ class Additions {
   const FileView& files_;
   std::map<std::string, std::set<std::string>> grants_;  ///< By key.
   std::map<std::string, std::set<std::string>> writes_;  ///< By parent folder.
+  std::set<std::string> requests_;
   std::set<std::string> remarks_;
 };
 
