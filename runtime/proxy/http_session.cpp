@@ -158,7 +158,9 @@ class HttpConversation {
         co_return co_await fail(session_.gate.refuse_other_host(target, claimed));
       }
     }
-    co_return co_await forward(request, *tunnel_, url->path, host.empty() ? target.str() : std::string(host));
+    // GCC 12 frees a temporary twice if a conditional makes it within a co_await.
+    const std::string sent_host = host.empty() ? target.str() : std::string(host);
+    co_return co_await forward(request, *tunnel_, url->path, sent_host);
   }
 
   Task<bool> forward(HttpRequest& request, Route route, std::string path, std::string host) {
