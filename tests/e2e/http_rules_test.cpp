@@ -34,13 +34,18 @@ struct RuledSite {
 
   Outcome run(const std::string& script,
               const std::string& policy = cat("network.allow = ['allowed.test']", kOnlyOpenPaths)) const {
+    std::string listed;
+    for (const uint16_t port : ports) listed += cat("'allowed.test:", port, "',");
     return world.inside(cat("code() { curl -s -m 20 -o /dev/null -w '%{http_code} ' \"$@\"; }\n", script),
-                        {"--policy", world.write("rules.toml", policy)});
+                        {"--policy", world.write("rules.toml", policy), "--policy",
+                         world.write("ports.toml", cat("network.allow = [", listed, ']'))});
   }
 
   TestHosts hosts;
   World world;
   TlsServer server;
+  /// The `namespaces` engine redirects only the ports that a rule names.
+  std::vector<uint16_t> ports{server.port(), server.plain_port()};
 };
 
 TEST_CASE("every way to a host with http rules is held to them") {
@@ -116,6 +121,7 @@ TEST_CASE("other protocols reach a host with credentials, and not one with http 
   RuledSite site;
   const TestServer greeter([](Wire& wire) { wire.send("SSH-2.0-server\n"); });
   const TestServer echo([](Wire& wire) { wire.send(wire.read_through("\n")); });
+  site.ports = {greeter.port(), echo.port()};
   site.world.environment["TOKEN"] = "a-value-for-this-test";
   const std::string script = cat("head -1 </dev/tcp/allowed.test/", greeter.port(), "; exec 3<>/dev/tcp/allowed.test/",
                                  echo.port(), "; echo SSH-2.0-client >&3; head -1 <&3");
