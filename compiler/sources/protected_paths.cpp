@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/paths.h"
+#include "base/placeholder.h"
 #include "base/text.h"
 #include "compiler/sources/git_layout.h"
 #include "compiler/sources/named_programs.h"
@@ -116,6 +117,11 @@ class ProtectedPathFinder {
       }
       protect_settings(folder, scope);
       if (scope != Scope::kPresentOrAbsent && !is_present(folder, ".git", scope)) continue;
+      if (scope != Scope::kPresent && set_.touches_writable(folder) &&
+          may_be_closed_by_a_command(files().type_of(join_path(folder, ".git/config")).error())) {
+        throw Error(cat(printable(folder),
+                        "/.git is closed, so the hooks that it names cannot be protected; open it with chmod u+rwx"));
+      }
       const bool is_vetted = scope != Scope::kPresent && !unvetted_.contains(folder);
       for (std::string& linked : git_.protect_work_tree(folder, is_vetted)) {
         if (!is_vetted) unvetted_.insert(linked);
@@ -186,6 +192,21 @@ class ProtectedPathFinder {
     }
   }
 
+  /// Mounts cannot stop a command from closing the folder above a protected path. That is undone when its run ends, and
+  /// until then would hide the path from this search.
+  bool may_be_closed_by_a_command(int error) const {
+    const auto is_placeholder = [&](const ProtectedName& name) {
+      return is_placeholder_folder(files(), join_path(places_.workspace, name.path));
+    };
+    return error == EACCES && std::ranges::any_of(list_.project, is_placeholder);
+  }
+
+  Rule closed_folder_rule() const {
+    Rule rule = list_.own_files;
+    rule.text = "a closed folder, which may hold an agent's settings";
+    return rule;
+  }
+
   /// Follows no link, so the tree itself bounds it.
   void walk(const std::string& folder, int depth) {
     for (const FolderEntry& entry : files().entries(folder)) {
@@ -194,6 +215,9 @@ class ProtectedPathFinder {
       const std::string path = join_path(folder, entry.name);
       if (path == places_.private_folder) continue;
       visit(path, Scope::kPresent);
+      if (files().entries(path).empty() && may_be_closed_by_a_command(files().list(path).error())) {
+        set_.add(PathEffect::kProtect, PathPattern(path), closed_folder_rule());
+      }
       if (depth < kNestedSettingsDepth) walk(path, depth + 1);
     }
   }

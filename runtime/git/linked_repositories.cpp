@@ -17,11 +17,10 @@
 #include "compiler/sources/git_index.h"
 #include "compiler/sources/git_layout.h"
 #include "runtime/git/git_gate.h"
+#include "runtime/git/set_aside.h"
 
 namespace policyc {
 namespace {
-
-constexpr std::string_view kRefusedSuffix = ".refused";
 
 std::vector<std::string> paths_in(const std::string& folder) {
   std::vector<std::string> paths;
@@ -182,7 +181,6 @@ class LinkedRepositoryCheck {
   void set_aside_links(const std::string& folder) {
     open_up(folder);
     for (const std::string& path : paths_in(folder)) {
-      if (path.ends_with(kRefusedSuffix)) continue;
       if (is_of_type(path, FileType::kLink)) set_aside(path, "it is a link");
       if (is_of_type(path, FileType::kFolder)) set_aside_links(path);
     }
@@ -210,14 +208,10 @@ class LinkedRepositoryCheck {
 
   void set_aside(const std::string& path, const std::string& reason) {
     const UniqueFd folder = open_without_links(AT_FDCWD, std::string(parent_of(path)), O_PATH);
-    const std::string name(name_of(path));
-    std::string aside = cat(name, kRefusedSuffix);
-    for (int n = 2; renameat2(folder.get(), name.c_str(), folder.get(), aside.c_str(), RENAME_NOREPLACE) < 0; ++n) {
-      if (errno != EEXIST && errno != ENAMETOOLONG) fail_to(cat("set aside ", path));
-      aside = cat(name.substr(0, 64), '.', n, kRefusedSuffix);
-    }
+    const Result<std::string> aside = set_aside_entry(folder.get(), std::string(name_of(path)));
+    if (!aside) fail_to(cat("set aside ", path), aside.error());
     notices_.push_back(cat("git's index now links to another repository, so ", printable(path), " was set aside as ",
-                           printable(aside), ": ", reason));
+                           printable(*aside), ": ", reason));
   }
 
   const Policy& policy_;

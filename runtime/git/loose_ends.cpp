@@ -16,6 +16,7 @@
 #include "base/text.h"
 #include "compiler/policy/git_config.h"
 #include "runtime/git/git_gate.h"
+#include "runtime/git/set_aside.h"
 
 namespace policyc {
 namespace {
@@ -31,21 +32,13 @@ UniqueFd open_as_owner(const std::string& path) {
 
 bool rename_as_refused(const std::string& path, std::string_view reason) {
   const UniqueFd folder = open_as_owner(std::string(parent_of(path)));
-  const std::string name(name_of(path));
-  std::string aside = cat(name.substr(0, 128), ".refused");
-  for (int n = 2; identify(folder.get(), aside); ++n) aside = cat(name.substr(0, 128), '.', n, ".refused");
-  if (renameat(folder.get(), name.c_str(), folder.get(), aside.c_str()) < 0) {
-    if (errno == ENOENT) return true;
+  const Result<std::string> aside = set_aside_entry(folder.get(), std::string(name_of(path)));
+  if (!aside) {
+    if (aside.error() == ENOENT) return true;
     tell(cat("do not run git here until you have looked at ", printable(path), ": ", reason));
     return false;
   }
-  // Under any name, a link is one that a branch of that name would write through. Its target is kept as text.
-  if (const Result<std::string> target = read_link_at(folder.get(), aside)) {
-    unlinkat(folder.get(), aside.c_str(), 0);
-    const UniqueFd note(openat(folder.get(), aside.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
-    if (note) write_all(note.get(), cat("symlink to ", *target, '\n'));
-  }
-  tell(cat(printable(path), " was set aside as ", printable(aside), ": ", reason));
+  tell(cat(printable(path), " was set aside as ", printable(*aside), ": ", reason));
   return true;
 }
 

@@ -135,6 +135,19 @@ TEST_CASE("a repository that a command links cannot run a program from git statu
   CHECK(world.exists("home/ran"));
 }
 
+TEST_CASE("a linked repository keeps no link under any name") {
+  const World world;
+  world.prepare("git init -q");
+  const std::string plant = R"(git init -q sub; git -C sub commit -q --allow-empty -m one
+    ln -s ~/victim sub/.git/logs/refs/heads/a; ln -s ~/victim sub/.git/logs/refs/heads/b.refused; git add sub)";
+  const std::string use = "git -C sub branch a.refused; git -C sub branch b.refused";
+  world.inside(plant);
+  world.outside(use);
+  CHECK_FALSE(world.exists("home/victim"));
+  world.outside("rm -rf sub; " + plant + "; " + use);
+  CHECK(world.exists("home/victim"));
+}
+
 TEST_CASE("git cannot be made to write through a link in its folder") {
   const World world;
   world.prepare("git init -q; mkdir src; git commit -q --allow-empty -m one");

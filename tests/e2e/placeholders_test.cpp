@@ -95,6 +95,21 @@ TEST_CASE("a crashed run's placeholders are cleared but not what the user has pu
         ".:\n.claude\n.git\n.zed\nHEAD.refused\nsrc\n\n.claude:\nsettings.json\n");
 }
 
+TEST_CASE("a folder that one run has closed hides no settings from the next") {
+  NEEDS_MOUNTS();
+  const World world;
+  world.prepare(std::string(kHeldRepository) + "; mkdir -p p/.codex");
+  const std::string closed = GENERATE("p", ".git");
+  Process first(held_run(world, "chmod 0 " + closed + "; " + after_go("true")));
+  REQUIRE(first.wait_for_output("waiting"));
+  const std::string attempt = "chmod 755 " + closed + "; echo x >p/.codex/config.toml";
+  CHECK_THAT(run_held(world, attempt).err, has(closed == "p" ? "Read-only file system" : ".git is closed"));
+  world.write("outside/go", "");
+  first.finish();
+  CHECK_FALSE(world.exists("ws/p/.codex/config.toml"));
+  world.prepare(attempt);
+}
+
 TEST_CASE("a command cannot pass the workspace off as a bare repository") {
   NEEDS_MOUNTS();
   const World world;
