@@ -16,3 +16,13 @@ if(POLICYC_PACKED_RELOCATIONS)
 endif()
 
 install(TARGETS policyc)
+
+# Part of the target itself, so that building it alone leaves everything that `cmake --install` needs.
+set(manuals "${PROJECT_BINARY_DIR}/manuals")
+add_custom_command(TARGET policyc POST_BUILD
+  COMMAND "${CMAKE_COMMAND}" -E make_directory "${manuals}"
+  COMMAND policyc manual > "${manuals}/policyc.1"
+  COMMAND policyc completion bash > "${manuals}/policyc.bash"
+  COMMAND policyc completion zsh > "${manuals}/policyc.zsh"
+  COMMAND policyc completion fish > "${manuals}/policyc.fish"
+  VERBATIM)

@@ -8,8 +8,10 @@
 
 #include "base/text.h"
 #include "cli/allow.h"
+#include "cli/completion.h"
 #include "cli/init.h"
 #include "cli/learn.h"
+#include "cli/manual.h"
 #include "cli/options.h"
 #include "cli/output.h"
 #include "cli/self_test_probe.h"
@@ -230,6 +232,22 @@ int start_doctor(CLI::App& app, Words words) {
   return doctor_command(options);
 }
 
+std::vector<CommandHelp> describe_commands();
+
+int start_completion(CLI::App& app, Words words) {
+  std::string shell;
+  add_value(app, "shell", "", shell, "")->required()->check(CLI::IsMember({"bash", "zsh", "fish"}));
+  parse_words(app, std::move(words));
+  print(completion_script(shell, describe_commands()));
+  return 0;
+}
+
+int start_manual(CLI::App& app, Words words) {
+  parse_words(app, std::move(words));
+  print(manual_page(describe_commands()));
+  return 0;
+}
+
 struct Subcommand {
   std::string_view name;
   int (*start)(CLI::App& app, Words words);
@@ -263,6 +281,9 @@ constexpr Subcommand kSubcommands[] = {
      "  policyc doctor --verbose\n  policyc doctor --engine supervisor --json"},
     {"compile", start_compile, "Print what the policy compiles to",
      "  policyc compile --target plan\n  policyc compile --target seccomp --arch arm64 -o filter.bpf"},
+    {"completion", start_completion, "Print a shell's tab completion script",
+     "  source <(policyc completion bash)\n  policyc completion fish >~/.config/fish/completions/policyc.fish"},
+    {"manual", start_manual, "Print the man page", "  policyc manual | man -l -"},
     {"hook", start_hook, "For agents: answer the event on standard input", "  policyc hook claude <event.json"},
     {"exec", start_exec<false>, "For agents: run a command under a session's policy",
      "  policyc exec --session ID -c 'make test'"},
@@ -271,10 +292,36 @@ constexpr Subcommand kSubcommands[] = {
      "  policyc escalate -- 'docker ps'"},
 };
 
-std::string overview_text() {
+/// Asking a subcommand for its help makes it build its parser, and stop before it does anything.
+std::vector<CommandHelp> describe_commands() {
+  std::vector<CommandHelp> commands;
+  for (const Subcommand& command : kSubcommands) {
+    CLI::App app;
+    try {
+      command.start(app, {"--help"});
+    } catch (const CLI::CallForHelp&) {
+      commands.push_back({std::string(command.name), std::string(command.summary), std::string(command.examples)});
+      for (const CLI::Option* option : app.get_options()) {
+        if (option->get_group().empty()) continue;  // Hidden.
+        ArgumentHelp argument{.description = option->get_description(),
+                              .is_required = option->get_required(),
+                              .repeats = option->get_expected_max() > 1};
+        for (const std::string& flag : option->get_snames()) argument.flags.push_back("-" + flag);
+        for (const std::string& flag : option->get_lnames()) argument.flags.push_back("--" + flag);
+        const std::string type = option->get_type_name();
+        const bool has_value = option->get_items_expected_max() > 0;
+        commands.back().add(std::move(argument), option->get_single_name(), has_value ? &type : nullptr);
+      }
+    }
+  }
+  return commands;
+}
+
+std::string overview_text(bool in_colour) {
   std::string text = "A sandbox for AI coding agents\nUsage: policyc COMMAND [OPTIONS]\n\nCommands:\n";
   for (const Subcommand& command : kSubcommands) {
-    text += cat("  ", command.name, std::string(11 - command.name.size(), ' '), command.summary, '\n');
+    text += cat("  ", in_colour ? coloured(Colour::kBold, command.name) : std::string(command.name),
+                std::string(11 - command.name.size(), ' '), command.summary, '\n');
   }
   return cat(text, "\nExamples:\n", kSubcommands[0].examples,
              "\n\nSee also: policyc COMMAND --help, policyc --version\n");
@@ -283,11 +330,11 @@ std::string overview_text() {
 }  // namespace
 
 int run_command_line(std::vector<std::string> words) {
-  if (words.empty()) throw Error(cat("give a command\n\n", trim(overview_text())));
+  if (words.empty()) throw Error(cat("give a command\n\n", trim(overview_text(false))));
   if (words.size() == 2 && words[0] == "help") words = {words[1], "--help"};
   const std::string name = words.front();
   if (name == "--help" || name == "-h" || name == "help" || name == "--version") {
-    print(name == "--version" ? "policyc " POLICYC_VERSION "\n" : overview_text());
+    print(name == "--version" ? "policyc " POLICYC_VERSION "\n" : overview_text(true));
     return 0;
   }
   // Building a parser would be a tenth of a hook's time.
@@ -301,7 +348,7 @@ int run_command_line(std::vector<std::string> words) {
   try {
     return command->start(app, std::move(words));
   } catch (const CLI::CallForHelp&) {
-    print(cat(trim(app.help()), "\n\nExamples:\n", command->examples, '\n'));
+    print(cat(trim(app.help()), "\n\n", coloured(Colour::kBold, "Examples:"), '\n', command->examples, '\n'));
     return 0;
   } catch (const CLI::ParseError& error) {
     throw Error(cat(printable(error.what()), "; see policyc ", name, " --help"));

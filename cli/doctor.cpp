@@ -114,12 +114,13 @@ struct StandingWords {
   std::string_view json;
   std::string_view of_guarantee;  ///< Padded to the column's width.
   std::string_view of_trial;
+  Colour colour;
 };
 
 StandingWords words_for(Standing standing) {
-  if (standing == Standing::kHolds) return {"holds", "holds    ", "holds"};
-  if (standing == Standing::kBroken) return {"broken", "BROKEN   ", "broken"};
-  return {"not_tested", "unknown  ", "not tested"};
+  if (standing == Standing::kHolds) return {"holds", "holds    ", "holds", Colour::kGreen};
+  if (standing == Standing::kBroken) return {"broken", "BROKEN   ", "broken", Colour::kRed};
+  return {"not_tested", "unknown  ", "not tested", Colour::kYellow};
 }
 
 std::string claim_of(const Trial& trial) {
@@ -148,7 +149,7 @@ std::string agents_as_text(const Diagnosis& diagnosis) {
                                : cat("  -        ", name, ": not installed (policyc install ", name, ")\n");
     }
     for (const auto& [problem, fix] : status.findings)
-      text += cat("  problem  ", name, ": ", problem, "\n           to fix it: ", fix, '\n');
+      text += cat(coloured(Colour::kRed, "  problem  "), name, ": ", problem, "\n           to fix it: ", fix, '\n');
   }
   return text;
 }
@@ -191,11 +192,13 @@ std::string diagnosis_as_json(const Diagnosis& diagnosis) {
 }
 
 std::string guarantee_as_text(const Guarantee& guarantee, const Diagnosis& diagnosis, bool verbose) {
-  if (diagnosis.engine == nullptr && !diagnosis.is_nested) return cat("  no       ", guarantee.promise, '\n');
+  if (diagnosis.engine == nullptr && !diagnosis.is_nested)
+    return cat(coloured(Colour::kRed, "  no       "), guarantee.promise, '\n');
   const std::vector<TrialResult>& results = diagnosis.test.results;
   const Standing standing = judge_guarantee(guarantee.name, results);
-  std::string text = cat("  ", words_for(standing).of_guarantee, guarantee.promise,
-                         standing == Standing::kHolds ? cat(" (", guarantee.held_by, ')') : "", '\n');
+  std::string text =
+      cat("  ", coloured(words_for(standing).colour, words_for(standing).of_guarantee), guarantee.promise,
+          standing == Standing::kHolds ? cat(" (", guarantee.held_by, ')') : "", '\n');
   for (size_t i = 0; i < results.size(); ++i) {
     if (kTrials[i].guarantee != guarantee.name || (results[i].standing == Standing::kHolds && !verbose)) continue;
     text += cat("           ", words_for(results[i].standing).of_trial, ": ", claim_of(kTrials[i]),
@@ -225,8 +228,9 @@ std::string diagnosis_as_text(const Diagnosis& diagnosis, const DoctorOptions& o
       cat("Kernel:   ", printable(diagnosis.kernel), "\nLandlock: ", abi > 0 ? cat("ABI ", abi) : no_landlock,
           "\nEngine:   ", diagnosis.engine != nullptr ? diagnosis.engine->name : refusal, "\n\nFeatures:\n");
   for (const HostCheck& check : diagnosis.checks) {
-    text += check.problem.empty() ? cat("  ok       ", check.feature, '\n')
-                                  : cat("  missing  ", check.feature, ": ", check.problem, '\n');
+    text += check.problem.empty()
+                ? cat("  ok       ", check.feature, '\n')
+                : cat(coloured(Colour::kYellow, "  missing  "), check.feature, ": ", check.problem, '\n');
     if (!check.problem.empty() && !check.fix.empty()) text += cat("           to fix it: ", check.fix, '\n');
   }
   text += "\nGuarantees:\n";

@@ -42,9 +42,13 @@ std::string verdict_as_json(const Verdict& verdict, const std::string& target, s
              verdict.remedy.empty() ? "" : cat(R"(, "remedy": )", in_quotes(verdict.remedy)), more, "}\n");
 }
 
+Colour colour_of(Decision decision) {
+  return decision == Decision::kAllow ? Colour::kGreen : decision == Decision::kAsk ? Colour::kYellow : Colour::kRed;
+}
+
 std::string verdict_as_text(const Verdict& verdict, std::string_view question, const std::string& target) {
-  std::string text = cat(to_string(verdict.decision), ": ", question, ' ', printable(target),
-                         "\n  rule: ", verdict.rule, "\n  source: ", verdict.source, '\n');
+  std::string text = cat(coloured(colour_of(verdict.decision), to_string(verdict.decision)), ": ", question, ' ',
+                         printable(target), "\n  rule: ", verdict.rule, "\n  source: ", verdict.source, '\n');
   if (!verdict.remedy.empty()) text += cat("  to allow it: ", verdict.remedy, '\n');
   return text;
 }
