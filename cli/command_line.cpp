@@ -15,6 +15,7 @@
 #include "cli/options.h"
 #include "cli/output.h"
 #include "cli/self_test_probe.h"
+#include "cli/test.h"
 
 namespace policyc {
 namespace {
@@ -172,12 +173,22 @@ int start_check(CLI::App& app, Words words) {
   CheckOptions options;
   CLI::Option* files = app.add_option("files", options.files, "Default: every policy file that applies here");
   files->type_name("FILE")->check(refuse_empty_value);
-  add_value(app, "--format", "", options.format, "Default: text")->check(CLI::IsMember({"text", "json"}));
+  add_value(app, "--format", "", options.format, "Default: text")->check(CLI::IsMember({"text", "json", "sarif"}));
+  app.add_flag("--strict", options.strict, "Exit 1 on a warning too");
   app.add_flag("--admin", options.administrator, "Check the files as drafts of the administrator's")->needs(files);
   add_workspace_flag(app, options.policy);
   add_agent_flag(app, options.policy);
   parse_words(app, std::move(words));
   return check_command(options);
+}
+
+int start_test(CLI::App& app, Words words) {
+  TestOptions options;
+  add_value(app, "file", "FILE", options.file, "Default: the workspace's policy");
+  app.add_flag("--json", options.json, "Answer with one JSON object");
+  add_workspace_flag(app, options.policy);
+  parse_words(app, std::move(words));
+  return test_command(options);
 }
 
 int start_trust(CLI::App& app, Words words) {
@@ -268,8 +279,11 @@ constexpr Subcommand kSubcommands[] = {
     {"explain", start_explain, "Say whether a path, host or command is allowed, and by which rule",
      "  policyc explain read ~/.ssh/id_ed25519\n  policyc explain --json host example.com:443\n"
      "  policyc explain command 'git push && make'"},
-    {"check", start_check, "Report every error in policy files; exit 1 if there is one",
-     "  policyc check\n  policyc check --format json team.toml"},
+    {"check", start_check, "Find errors and risky rules in policy files; exit 1 on an error",
+     "  policyc check\n  policyc check --strict policyc.toml .claude/settings.json\n"
+     "  policyc check --format sarif >policyc.sarif"},
+    {"test", start_test, "Run a policy's [[test]] expectations; exit 1 if one fails",
+     "  policyc test\n  policyc test --json team.toml"},
     {"trust", start_trust, "Accept the grants of the workspace's policy as it is now",
      "  policyc trust\n  policyc trust --revoke"},
     {"allow", start_allow, "Approve a host for this workspace, running sandboxes included",

@@ -1,5 +1,8 @@
 // `policyc explain`: asks the policy one question, and shows the rule behind the answer.
+#include "cli/explain.h"
+
 #include "base/files.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "cli/find_places.h"
 #include "cli/load_policy.h"
@@ -12,9 +15,9 @@ namespace policyc {
 namespace {
 
 /// A quoted "~/x" means what it does in a policy.
-std::string asked_path(const std::string& target, const Places& places) {
+std::string asked_path(const std::string& target, const Places& places, const std::string& folder) {
   const bool in_home = target == "~" || target.starts_with("~/");
-  return resolve_path(disk(), in_home ? places.home + target.substr(1) : absolute_path(target)).path;
+  return resolve_path(disk(), in_home ? places.home + target.substr(1) : join_path(folder, target)).path;
 }
 
 Verdict answer_request(const NetworkPolicy& network, std::string_view request) {
@@ -75,25 +78,28 @@ std::string judgement_as_text(const Judgement& judgement, const std::string& scr
   return text;
 }
 
-std::string explain_script(const Policy& policy, const ExplainOptions& options) {
-  const auto files = [&]() -> const FilePolicy& { return policy.files; };
-  const Judgement judgement =
-      judge_script({policy.places, policy.settings, files, files}, options.target, current_folder());
-  return options.json ? judgement_as_json(judgement, options.target) : judgement_as_text(judgement, options.target);
-}
-
 }  // namespace
+
+Explanation explain_question(const Policy& policy, std::string_view question, const std::string& target,
+                             const std::string& folder) {
+  if (question == "command") {
+    const auto files = [&]() -> const FilePolicy& { return policy.files; };
+    return {target, judge_script({policy.places, policy.settings, files, files}, target, folder)};
+  }
+  const bool is_path = question == "read" || question == "write";
+  const std::string judged = is_path ? asked_path(target, policy.places, folder) : target;
+  return {judged, {answer_question(policy, question, judged)}};
+}
 
 int explain_command(const ExplainOptions& options) {
   const Policy policy = load_policy(options.policy);
+  const auto [target, judgement] = explain_question(policy, options.question, options.target, current_folder());
   if (options.question == "command") {
-    print(explain_script(policy, options));
-    return 0;
+    print(options.json ? judgement_as_json(judgement, target) : judgement_as_text(judgement, target));
+  } else {
+    const Verdict& verdict = judgement.verdict;
+    print(options.json ? verdict_as_json(verdict, target) : verdict_as_text(verdict, options.question, target));
   }
-  const bool is_path = options.question == "read" || options.question == "write";
-  const std::string target = is_path ? asked_path(options.target, policy.places) : options.target;
-  const Verdict verdict = answer_question(policy, options.question, target);
-  print(options.json ? verdict_as_json(verdict, target) : verdict_as_text(verdict, options.question, target));
   return 0;
 }
 

@@ -82,6 +82,7 @@ struct CheckOptions {
   std::vector<std::string> files;  ///< Empty for every layer that applies in the workspace.
   std::string format = "text";
   bool administrator = false;  ///< The files are drafts of the administrator's.
+  bool strict = false;         ///< Warnings fail too.
 };
 int check_command(const CheckOptions& options);
 

@@ -123,6 +123,35 @@ Objection port_problem(std::string_view text) {
 Objection allowed_syscall_problem(std::string_view name) { return syscall_rule_problem(name, true); }
 Objection denied_syscall_problem(std::string_view name) { return syscall_rule_problem(name, false); }
 
+Objection tested_path_problem(std::string_view text) {
+  if (text.starts_with('$')) return R"(variables are not expanded; write "~/" for the home folder)";
+  if (text.empty() || text.find('\0') != std::string_view::npos) return "write one path";
+  return std::nullopt;
+}
+
+/// What is not a host is denied, so a slip would pass for a test of a deny.
+Objection tested_host_problem(std::string_view text) {
+  if (Endpoint::parse(text)) return std::nullopt;
+  return R"(write one host, such as "example.com" or "example.com:443")";
+}
+
+Objection tested_request_problem(std::string_view text) {
+  const std::vector<std::string_view> words = split(text, ' ');
+  const bool has_shape = words.size() == 1 || (words.size() == 2 && !http_method_problem(words[0]));
+  if (has_shape && (words.back().starts_with("https://") || words.back().starts_with("http://"))) return std::nullopt;
+  return R"(write a method and a URL, such as "GET https://example.com/path")";
+}
+
+Objection tested_command_problem(std::string_view text) {
+  if (!trim(text).empty()) return std::nullopt;
+  return "write a command";
+}
+
+Objection expectation_problem(std::string_view text) {
+  if (text == "allow" || text == "ask" || text == "deny") return std::nullopt;
+  return R"(write "allow", "ask" or "deny")";
+}
+
 using enum ValueType;
 using enum KeyEffect;
 
@@ -139,6 +168,15 @@ constexpr Field kCredentialFields[] = {
     {"hosts", kStringList, true, credential_host_problem, "The hosts that get the secret, over verified TLS."},
 };
 
+constexpr Field kTestFields[] = {
+    {"read", kString, false, tested_path_problem, "A path to read. A relative one starts at the workspace."},
+    {"write", kString, false, tested_path_problem, "A path to write. A relative one starts at the workspace."},
+    {"host", kString, false, tested_host_problem, "A host to reach, with an optional :port."},
+    {"request", kString, false, tested_request_problem, "A request to make: a method and a URL."},
+    {"command", kString, false, tested_command_problem, "Shell text to judge. It is never run."},
+    {"expect", kString, true, expectation_problem, "The decision: allow or deny, or for a command also ask."},
+};
+
 constexpr Key kPolicyKeys[] = {
     {"$schema", kString, kNone, nullptr, nullptr, "Where an editor finds this schema. policyc ignores it."},
     {"version", kVersion, kNone, version_problem, nullptr, "The version of the policy format."},
@@ -153,10 +191,10 @@ constexpr Key kPolicyKeys[] = {
     {"filesystem.deny_write", kStringList, kTightens, written_path_problem,
      append_denied_path<&FileSettings::deny_write>, "Paths that cannot be created, changed, moved or removed."},
     {"filesystem.deny_read", kStringList, kTightens, written_path_problem, append_denied_path<&FileSettings::deny_read>,
-     "Paths that cannot be read, changed or moved."},
+     "Paths that cannot be read, changed or moved. A read fails with EACCES."},
     {"filesystem.allow_read", kStringList, kWidens, written_path_problem,
      append_to<&Settings::filesystem, &FileSettings::allow_read>,
-     "Paths to reopen inside a less specific deny_read of the same or a lower layer."},
+     "Paths to reopen inside a less specific deny_read of the same or a lower layer, or all of a lower layer's."},
     {"filesystem.devices", kStringList, kWidens, device_problem,
      append_to<&Settings::filesystem, &FileSettings::devices>,
      "Device nodes of the host that the sandbox gets, such as /dev/nvidia*."},
@@ -164,11 +202,11 @@ constexpr Key kPolicyKeys[] = {
      "If true, the workspace is not writable."},
 
     {"network.allow", kStringList, kWidens, host_rule_problem, append_to<&Settings::network, &NetworkSettings::allow>,
-     "What can be reached: a host, *.domain, an address or a range, each with an optional :port."},
+     "What can be reached: a host, *.domain, an address or a range, each with an optional :port. Nothing else can."},
     {"network.deny", kStringList, kTightens, host_rule_problem, append_to<&Settings::network, &NetworkSettings::deny>,
      "What cannot be reached, even if it is allowed."},
     {"network.listen", kIntegerList, kWidens, port_problem, append_to<&Settings::network, &NetworkSettings::listen>,
-     "Ports of the sandbox's servers to publish on the host's loopback."},
+     "Ports of the sandbox's servers to publish on the host's loopback while a command listens on them."},
     {"network.unix_sockets", kStringList, kWidens, written_path_problem,
      append_to<&Settings::network, &NetworkSettings::unix_sockets>, "Unix sockets of the host that can be reached."},
     {"network.http", kTableList, kWidensItsKind, nullptr, append_to<&Settings::network, &NetworkSettings::http>,
@@ -179,7 +217,8 @@ constexpr Key kPolicyKeys[] = {
      kCredentialFields},
 
     {"commands.default", kString, kTightensIfAsk, command_default_problem, store_command_default,
-     "What a command that no rule matches gets: allow runs it in the sandbox, and ask prompts first."},
+     "What a command that no rule matches gets: allow runs it in the sandbox, and ask prompts first. The default is "
+     "allow."},
     {"commands.allow", kRuleList, kWidens, command_pattern_problem,
      append_to<&Settings::commands, &CommandSettings::allow>,
      "Commands that run in the sandbox with no prompt, even if the default is ask."},
@@ -192,7 +231,7 @@ constexpr Key kPolicyKeys[] = {
      append_to<&Settings::commands, &CommandSettings::outside>,
      "Commands that run outside the sandbox after a prompt, when every part of the line matches."},
     {"commands.escalate", kBoolean, kTightensIfFalse, nullptr, store_escalate,
-     "If false, no command may leave the sandbox, even with approval."},
+     "If false, no command may leave the sandbox, even with approval. The default is true."},
 
     {"environment.allow", kStringList, kWidens, variable_pattern_problem,
      append_to<&Settings::environment, &EnvironmentSettings::allow>,
@@ -215,9 +254,13 @@ constexpr Key kPolicyKeys[] = {
     {"limits.processes", kInteger, kTightens, process_count_problem,
      store_limit<&LimitSettings::processes, parse_process_count>,
      "How many processes and threads a run may have at once. The smallest of all layers counts."},
+
+    {"test", kTableList, kNone, nullptr, nullptr,
+     "Expectations for policyc test. Each has one of read, write, host, request and command, and an expect.",
+     kTestFields},
 };
 
-constexpr std::string_view kReservedKeys[] = {"task", "test"};
+constexpr std::string_view kReservedKeys[] = {"task"};
 
 }  // namespace
 

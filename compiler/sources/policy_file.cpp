@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "compiler/sources/expectations.h"
 #include "compiler/sources/source_text.h"
 #include "compiler/sources/suggest_key.h"
 
@@ -98,9 +99,17 @@ class PolicyReader {
         report(table.position, cat("an entry of ", key.name, " needs the key ", in_quotes(field.name)));
       }
     }
+    if (key.name == kTestKey && !has_unknown_keys) require_one_question(table);
     if (is_full() || result_.problems.size() > problems_before) return;
     rule.text = rule.fields.front().values.front();
     result_.entries.push_back({&key, std::move(rule), table.position.column});
+  }
+
+  void require_one_question(const Node& table) {
+    const auto is_asked = [&](std::string_view question) { return table.find(question) != nullptr; };
+    if (std::ranges::count_if(kTestQuestions, is_asked) == 1) return;
+    report(table.position, cat("an entry of test needs exactly one of the keys ",
+                               join(std::vector<std::string>(kTestQuestions.begin(), kTestQuestions.end()), ", ")));
   }
 
   RuleField read_field(const std::string& name, const Field& field, const Node& value) {

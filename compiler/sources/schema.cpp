@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "compiler/sources/expectations.h"
 #include "compiler/sources/keys.h"
 
 namespace policyc {
@@ -56,6 +57,13 @@ Schema fields_schema(std::span<const Field> fields) {
   return table;
 }
 
+void constrain_test_schema(Schema& test) {
+  test["properties"]["expect"]["enum"] = Schema::array({"allow", "ask", "deny"});
+  for (const std::string_view question : kTestQuestions) {
+    test["oneOf"].push_back(Schema::object({{"required", Schema::array({question})}}));
+  }
+}
+
 }  // namespace
 
 std::string policy_schema() {
@@ -73,6 +81,7 @@ std::string policy_schema() {
     value["description"] = key.doc;
     value.update(value_schema(key.type));
     if (!key.fields.empty()) value["items"] = fields_schema(key.fields);
+    if (key.name == kTestKey) constrain_test_schema(value["items"]);
     if (key.effect == KeyEffect::kTightensIfAsk) value["enum"] = Schema::array({"allow", "ask"});
   }
   return root.dump(2) + '\n';

@@ -10,6 +10,16 @@
 using namespace policyc;
 using namespace policyc::test;
 
+namespace {
+
+std::string without_markup(std::string text) {
+  for (size_t at = 0; (at = text.find("](")) != std::string::npos;) text.erase(at, text.find(')', at) + 1 - at);
+  std::erase_if(text, [](char letter) { return letter == '`' || letter == '['; });
+  return text;
+}
+
+}  // namespace
+
 TEST_CASE("a mistake in a policy is named with what to write instead") {
   const auto [text, advice] = GENERATE(table<std::string, std::string>({
       {"[filesystem]\ndeny_raed = []",
@@ -38,6 +48,12 @@ TEST_CASE("a mistake in a policy is named with what to write instead") {
       {"extends = ['preset:../defaults']", "choose from c++, github"},
       {"extends = ['/etc/passwd']", ".toml or .json"},
       {"lock = ['network']", "valid only in /etc/policyc/policy.toml"},
+      {"[[test]]\nexpect = 'deny'", "exactly one of the keys read, write"},
+      {"[[test]]\nread = 'a'\nwrite = 'a'\nexpect = 'deny'", "exactly one of the keys"},
+      {"[[test]]\nread = 'a'", R"(needs the key "expect")"},
+      {"[[test]]\nread = 'a'\nexpect = 'denied'", R"(write "allow", "ask" or "deny")"},
+      {"[[test]]\nhost = 'https://example.com'\nexpect = 'deny'", "write one host"},
+      {"[[test]]\nrequest = 'example.com'\nexpect = 'deny'", "a method and a URL"},
       {"[limits]\nprocesses = 0", "a number from 1"},
       {"\"\\u001b[2J\" = 1", "unknown key"},
   }));
@@ -66,12 +82,19 @@ TEST_CASE("the defaults and every preset are valid policies") {
   }
 }
 
-TEST_CASE("every key that reaches the settings is tagged and documented") {
+TEST_CASE("every key that reaches the settings is tagged, and the reference gives its description") {
   const std::string manual = *read_file(source_path("docs/policy.md"), kMaxDocumentBytes);
   for (const Key& key : policy_keys()) {
     INFO(key.name);
     CHECK((key.store == nullptr) == (key.effect == KeyEffect::kNone));
-    CHECK(manual.find(cat('`', key.name, '`')) != std::string::npos);
+    const size_t start = manual.find(cat("\n| `", key.name, "` |"));
+    REQUIRE(start != std::string::npos);
+    const std::string row = without_markup(manual.substr(start + 1, manual.find('\n', start + 1) - start - 1));
+    const std::vector<std::string_view> cells = split(row, '|');
+    REQUIRE(cells.size() == 4);
+    CHECK(trim(cells[3]) == key.doc);
+    CHECK((trim(cells[2]) == "widens") == (key.effect == KeyEffect::kWidens));
+    CHECK((trim(cells[2]) == "tightens") == (key.effect == KeyEffect::kTightens));
     CHECK_FALSE(is_reserved_key(key.name));
   }
 }
