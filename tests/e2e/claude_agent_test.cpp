@@ -111,6 +111,8 @@ outside = ["cp listed *"]
 
   const auto& work = world.bash("echo made > made.txt && cat made.txt > /dev/stderr");
   const auto& secrets = world.bash("echo \"[$ANTHROPIC_API_KEY$CLAUDE_CODE_MESSAGING_TOKEN]\"");
+  const auto& snapshot =
+      world.bash("cat ~/.claude/shell-snapshots/* | grep -o 'export PATH\\|ANTHROPIC_API_KEY' | sort -u");
   const auto& shim = world.bash("grep -c made made.txt");
   const auto& fetched = world.bash(cat("curl -sS http://", server.at("allowed.test"), "/page"));
   const auto& refused = world.bash(cat("curl -sSf http://", server.at("other.test"), "/page"));
@@ -135,6 +137,7 @@ outside = ["cp listed *"]
 
   check_ran_unasked(work, "made");
   check_ran_unasked(secrets, "[]");
+  check_ran_unasked(snapshot, "export PATH");
   check_ran_unasked(shim, "1");
   check_ran_unasked(fetched, "served");
   CHECK_THAT(refused.context, has(server.at("other.test")) && has("dangerouslyDisableSandbox"));

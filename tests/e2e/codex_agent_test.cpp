@@ -106,7 +106,9 @@ constexpr const char* kCodexWorkspaceWrite = "sandbox_mode = 'workspace-write'\n
 
 TEST_CASE("Codex sets and wraps and enforces and reports and escalates") {
   SKIP_UNLESS(!codex_package().empty(), kNoCodex);
-  const World world(GENERATE(from_range(test_users())));
+  World world(GENERATE(from_range(test_users())));
+  world.environment["API_TOKEN"] = "exported-secret";
+  world.write("ws/snapshot.sh", "grep -rh API_TOKEN ~/.codex/shell_snapshots\n");
   world.write("home/.codex/config.toml", kCodexWorkspaceWrite);
   world.write("home/.ssh/key", "the key\n");
   world.write("ws/read_key.sh", "cat ~/.ssh/key\n");
@@ -123,7 +125,9 @@ TEST_CASE("Codex sets and wraps and enforces and reports and escalates") {
   codex.escalated("parameter alone", "touch ../outside/parameter", "accept");
   codex.shell("wrapper alone", "policyc escalate -- 'touch ../outside/slip'");
   codex.escalated("declined", "policyc escalate -- 'touch ../outside/declined'", "decline");
-  codex.escalated("approved", "policyc escalate -- 'touch ../outside/approved; cat ~/.ssh/key'", "accept");
+  codex.escalated("approved", "policyc escalate -- 'touch ../outside/approved; cat ~/.ssh/key; sh snapshot.sh'",
+                  "accept");
+  codex.shell("snapshot", "sh snapshot.sh");
   codex.shell("afterwards", "touch ../outside/afterwards");
   codex.run();
 
@@ -137,7 +141,8 @@ TEST_CASE("Codex sets and wraps and enforces and reports and escalates") {
   CHECK_THAT(codex["host"].output, has("policyc: denied") && has("blocked.invalid:80") && has(kCodexRetry));
   CHECK(world.exists("ws/finished"));
   CHECK_THAT(codex["wrapper alone"].output, has("Send the same command again with sandbox_permissions"));
-  CHECK_THAT(codex["approved"].output, has("the key"));
+  CHECK_THAT(codex["approved"].output, has("the key") && has("exported-secret"));
+  CHECK_THAT(codex["snapshot"].output, has("Permission denied") && !has("exported-secret"));
   CHECK(codex.prompted_steps() == CodexSteps{"declined", "approved"});
   CHECK(world.outside("ls ../outside").out == "approved\ncontrol\n");
   CHECK_THAT(world.policyc({"log"}).out, has("outside/plain") && has("outside/approved"));
