@@ -14,6 +14,7 @@
 #include "cli/find_places.h"
 #include "cli/options.h"
 #include "cli/output.h"
+#include "runtime/engines/trust_files.h"
 #include "runtime/sandbox/placeholders.h"
 
 namespace policyc {
@@ -116,6 +117,10 @@ int clean_command(const CleanOptions& options) {
     struct stat status {};
     // No run uses a holder that is a link or another user's.
     if (!folder || fstat(folder.get(), &status) < 0 || status.st_uid != geteuid()) continue;
+    for (const std::string& path : sweep_trust_folders(holder)) {
+      found = true;
+      print(cat("Removed ", printable(path), '\n'));
+    }
     for (const std::string& name : workspace_entries(holder, name_of(*own), options.all)) {
       found = true;
       const uint64_t before = remover.freed();

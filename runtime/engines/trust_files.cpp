@@ -150,9 +150,9 @@ std::string earlier_java_store(const Environment& environment) {
   return home.empty() ? home : join_path(home, "lib/security/cacerts");
 }
 
-void remove_trust_folder(const std::string& path, const UniqueFd& folder) {
+bool remove_trust_folder(const std::string& path, const UniqueFd& folder) {
   for (const char* name : {kBundleFile, kExtraFile, kJavaFile}) unlinkat(folder.get(), name, 0);
-  rmdir(path.c_str());
+  return rmdir(path.c_str()) == 0;
 }
 
 UniqueFd lock_trust_folder(const std::string& path, int how) {
@@ -160,17 +160,20 @@ UniqueFd lock_trust_folder(const std::string& path, int how) {
   return folder && flock(folder.get(), how | LOCK_NB) == 0 ? std::move(folder) : UniqueFd();
 }
 
-void sweep_trust_folders(const std::string& holder) {
+}  // namespace
+
+std::vector<std::string> sweep_trust_folders(const std::string& holder) {
+  std::vector<std::string> removed;
   const Result<std::vector<FolderEntry>> entries = disk().list(holder);
-  if (!entries) return;
+  if (!entries) return removed;
   for (const FolderEntry& entry : *entries) {
     if (!entry.name.starts_with(kTrustFolderPrefix)) continue;
-    const std::string path = join_path(holder, entry.name);
-    if (const UniqueFd folder = lock_trust_folder(path, LOCK_EX)) remove_trust_folder(path, folder);
+    std::string path = join_path(holder, entry.name);
+    const UniqueFd folder = lock_trust_folder(path, LOCK_EX);
+    if (folder && remove_trust_folder(path, folder)) removed.push_back(std::move(path));
   }
+  return removed;
 }
-
-}  // namespace
 
 std::string random_word(size_t size) {
   constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyz234567";

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "base/environment.h"
 #include "base/unique_fd.h"
@@ -28,6 +29,9 @@ class TrustFiles {
   std::string path_;
   UniqueFd folder_;  ///< Locked while the run lasts.
 };
+
+/// Removes the folders in `holder` that no run uses any more, and returns their paths.
+std::vector<std::string> sweep_trust_folders(const std::string& holder);
 
 /// `size` random letters and digits. Throws.
 std::string random_word(size_t size);

@@ -18,7 +18,8 @@ struct TrustWorld : World {
     environment["SSL_CERT_FILE"] = server.ca_file();
     write("outside/policy.toml",
           cat("version = 1\n[network]\nallow = [\"", server.at("allowed.test"), "\", \"", server.at("other.test"),
-              "\"]\n[[network.http]]\nhost = \"allowed.test\"\nmethods = [\"GET\"]\n"));
+              "\"]\n[[network.http]]\nhost = \"allowed.test\"\nmethods = [\"GET\"]\n"
+              "paths = [\"/\", \"/by-*/**\", \"/pip/**\", \"/npm/**\", \"/one\"]\n"));
   }
 
   Outcome ruled(const std::string& script) const { return inside(script, {"--policy", path("outside/policy.toml")}); }
@@ -27,7 +28,7 @@ struct TrustWorld : World {
   TlsServer server;
 };
 
-TEST_CASE("clients verify an inspected host and a tunnelled one with no set-up") {
+TEST_CASE("clients verify an inspected host and a tunnelled one with no set-up, and are held to the rules") {
   TrustWorld world;
   world.environment["NODE_EXTRA_CA_CERTS"] = world.server.ca_file();
   const std::pair<const char*, const char*> clients[] = {
@@ -36,15 +37,17 @@ TEST_CASE("clients verify an inspected host and a tunnelled one with no set-up")
       {"python3",
        "python3 -c 'import ssl, sys, urllib.request as u; c = ssl.create_default_context()\n"
        "c.verify_flags |= ssl.VERIFY_X509_STRICT; u.urlopen(sys.argv[1], context=c).read()' $url"},
-      {"node", "node -e 'require(\"https\").get(process.argv[1], r => r.resume())' $url"},
+      {"node", "node -e 'require(\"https\").get(process.argv[1], r => console.error(r.resume().statusCode))' $url"},
   };
   for (const auto& [program, command] : clients) {
     SKIP_UNLESS(have_program(program), cat(program, " is not installed"));
     const Outcome outcome =
         world.ruled(cat("for host in allowed other; do url=https://$host.test:", world.server.port(), "/by-", program,
-                        "-$host; ", command, "; done"));
+                        "-$host; ", command, "; done; url=", world.server.url("allowed.test", "/shut; "), command));
     CAPTURE(program, outcome.err);
     CHECK_THAT(world.server.requests(), has(cat("/by-", program, "-allowed")) && has(cat("/by-", program, "-other")));
+    CHECK_THAT(outcome.err, has("denied request GET " + world.server.url("allowed.test", "/shut")));
+    CHECK_THAT(world.server.requests(), !has("/shut"));
   }
   CHECK_THAT(world.ruled(cat("curl -sv ", world.server.url("allowed.test"))).err, has("policyc sandbox authority"));
 }
@@ -60,7 +63,7 @@ TEST_CASE("pip and npm verify an inspected host with no set-up", "[once]") {
   CHECK_THAT(world.server.requests(), has("GET /pip/nothing") && has("GET /npm/nothing"));
 }
 
-TEST_CASE("the JVM verifies an inspected host and a tunnelled one with no set-up", "[once]") {
+TEST_CASE("the JVM verifies an inspected host and a tunnelled one with no set-up, and is held to the rules", "[once]") {
   SKIP_UNLESS(have_program("java") && have_program("javac"), "no JDK is installed");
   const TrustWorld world;
   world.write("ws/Get.java",
@@ -68,10 +71,10 @@ TEST_CASE("the JVM verifies an inspected host and a tunnelled one with no set-up
               "  for (String url : urls) new java.net.URL(url).openStream().read(); } }\n");
   const Outcome outcome =
       world.ruled(cat("java -Xshare:auto -XX:TieredStopAtLevel=1 Get.java ", world.server.url("allowed.test", "/one "),
-                      world.server.url("other.test", "/two")));
+                      world.server.url("other.test", "/two "), world.server.url("allowed.test", "/shut")));
   CAPTURE(outcome.err);
-  CHECK(outcome.status == 0);
-  CHECK_THAT(world.server.requests(), has("GET /one") && has("GET /two"));
+  CHECK_THAT(outcome.err, has("HTTP response code: 403"));
+  CHECK_THAT(world.server.requests(), has("GET /one") && has("GET /two") && !has("/shut"));
 }
 
 TEST_CASE("the trust files hold only certificates and no command can change them") {
@@ -92,11 +95,13 @@ TEST_CASE("the trust files of a killed run are swept and those of a live one sta
       {"policyc", "run", "--policy", world.path("outside/policy.toml"), "--", "sh", "-c", "echo up; sleep 60"}));
   REQUIRE(first.wait_for_output("up"));
   REQUIRE(world.ruled("true").status == 0);
+  CHECK_THAT(world.outside("cd ../outside; policyc clean").out, !has("trust-"));
   CHECK(world.outside(kCountTrustFolders).out == "1\n");
   kill(first.pid(), SIGKILL);
   first.finish();
   REQUIRE(world.outside("flock $TMPDIR/policyc-*/trust-* true").status == 0);  // Until its supervisor has gone too.
-  REQUIRE(world.ruled("true").status == 0);
+  const bool by_clean = GENERATE(false, true);
+  REQUIRE((by_clean ? world.policyc({"clean"}) : world.ruled("true")).status == 0);
   CHECK(world.outside(kCountTrustFolders).out == "0\n");
 }
 
