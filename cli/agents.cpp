@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 #include "cli/find_places.h"
+#include "compiler/policy/environment_policy.h"
+#include "compiler/sources/defaults.h"
 
 namespace policyc {
 namespace {
@@ -14,6 +16,26 @@ constexpr std::pair<const char*, std::string Places::*> kPlaceFields[] = {
     {"state", &Places::state},         {"config", &Places::config}, {"cache", &Places::cache_folder},
 };
 
+/// The variables that can move a settings file or a program. A secret can start with a slash too, so a value has to
+/// name something that exists, or else look like a path in every way.
+Environment path_variables(const Places& places) {
+  EnvironmentSettings defaults;
+  for (Entry& entry : default_entries(places)) {
+    if (entry.rule.key == "environment.deny") defaults.deny.push_back(std::move(entry.rule));
+  }
+  const Environment harmless = filter_environment(defaults, places.environment);
+  const auto exists = [](const std::string& path) { return access(path.c_str(), F_OK) == 0; };
+  Environment paths;
+  for (const auto& [name, value] : places.environment) {
+    if (!value.starts_with('/') || name.ends_with("PATH")) continue;
+    const bool has_options = value.find(" -") != std::string::npos;
+    if (exists(value) || (harmless.contains(name) && !has_options && exists(value.substr(0, value.find('/', 1))))) {
+      paths[name] = value;
+    }
+  }
+  return paths;
+}
+
 }  // namespace
 
 Environment session_fields(std::string_view agent, const std::string& folder) {
@@ -21,11 +43,7 @@ Environment session_fields(std::string_view agent, const std::string& folder) {
   const Places places = find_places("");
   Environment fields = {{"agent", std::string(agent)}, {"folder", current_folder()}};
   for (const auto& [name, place] : kPlaceFields) fields[name] = places.*place;
-  // Only the variables that can move a settings file are needed, and others may be secrets.
-  for (const auto& [name, value] : places.environment) {
-    if (value.starts_with('/') && !name.ends_with("PATH") && !name.ends_with("KEY"))
-      fields[cat(kVariableField, name)] = value;
-  }
+  for (const auto& [name, value] : path_variables(places)) fields[cat(kVariableField, name)] = value;
   return fields;
 }
 

@@ -13,9 +13,10 @@ constexpr auto kRuledLookupLifetime = std::chrono::minutes(1);
 
 /// Some servers take the method, path or host from these instead.
 constexpr std::string_view kOverridingFields[] = {
-    "x-http-method-override", "x-http-method",  "x-method-override",   "x-original-method", "x-forwarded-method",
-    "x-original-url",         "x-original-uri", "x-rewrite-url",       "x-forwarded-uri",   "x-forwarded-host",
-    "x-original-host",        "x-host",         "x-http-host-override"};
+    "x-http-method-override", "x-http-method",    "x-method-override",  "x-original-method",
+    "x-forwarded-method",     "x-original-url",   "x-original-uri",     "x-rewrite-url",
+    "x-forwarded-uri",        "x-forwarded-host", "x-original-host",    "x-host",
+    "x-http-host-override",   "forwarded",        "x-forwarded-prefix", "x-envoy-original-path"};
 constexpr std::string_view kReadingMethods[] = {"GET", "HEAD", "OPTIONS"};
 
 Verdict refusal_under(const RequestRule& rule, std::string reason) {

@@ -27,7 +27,23 @@ constexpr http::field kHopByHopFields[] = {
     http::field::upgrade,
 };
 
+/// Every other standard field has a meaning of its own, so a server may store it, convert it or quote a part of it.
+constexpr http::field kCredentialFields[] = {http::field::unknown, http::field::authorization, http::field::cookie,
+                                             http::field::sec_websocket_protocol};
+/// The same goes for fields with one of these in their name.
+constexpr std::string_view kDescriptiveFieldWords[] = {"-meta-",     "tagging", "request-id",  "correlation",
+                                                       "trace",      "baggage", "idempotency", "forwarded",
+                                                       "user-agent", "version"};
+
 std::string_view std_view(boost::beast::string_view text) { return {text.data(), text.size()}; }
+
+bool may_carry_credential(std::string_view written) {
+  std::string name = ascii_lower(written);
+  std::ranges::replace(name, '_', '-');
+  const auto is_in_name = [&](std::string_view word) { return name.find(word) != std::string::npos; };
+  return std::ranges::count(kCredentialFields, http::string_to_field(name)) > 0 &&
+         std::ranges::none_of(kDescriptiveFieldWords, is_in_name);
+}
 
 /// A body that holds only what has arrived since it was last emptied, however long the message says it is.
 struct PassingBody {
@@ -113,7 +129,9 @@ class BeastMessage : public Interface {
   void set_field(std::string_view name, std::string_view value) override {
     const boost::beast::string_view field(name.data(), name.size());
     parser_.get().erase(field);
-    if (!value.empty()) parser_.get().insert(field, boost::beast::string_view(value.data(), value.size()));
+    if (value.empty()) return;
+    parser_.get().insert(field, boost::beast::string_view(value.data(), value.size()));
+    own_fields_.emplace_back(name);
   }
 
  protected:
@@ -126,11 +144,13 @@ class BeastMessage : public Interface {
       const http::field name = field.name();
       if (name == http::field::host || (name == http::field::content_length && parser_.content_length())) continue;
       const bool frames = name == http::field::transfer_encoding || name == http::field::content_length;
-      const bool is_hop = std::ranges::count(kHopByHopFields, name) > 0 || connection_lists(field.name_string());
+      const std::string_view written = std_view(field.name_string());
+      const bool is_hop = std::ranges::count(kHopByHopFields, name) > 0 ||
+                          (connection_lists(field.name_string()) && std::ranges::count(own_fields_, written) == 0);
       if (frames || !is_hop || (name == http::field::upgrade && wants_upgrade())) {
         std::string value(std_view(field.value()));
-        if (edit && !frames && !is_hop) edit(value);
-        text += cat(std_view(field.name_string()), ": ", value, "\r\n");
+        if (edit && may_carry_credential(written)) edit(value);
+        text += cat(written, ": ", value, "\r\n");
       }
     }
     if (const auto length = parser_.content_length()) text += cat("Content-Length: ", *length, "\r\n");
@@ -168,6 +188,7 @@ class BeastMessage : public Interface {
   }
 
   size_t head_size_ = 0;
+  std::vector<std::string> own_fields_;
   Scrubber* scrubber_ = nullptr;
 };
 

@@ -41,7 +41,7 @@ class HttpMessage {
   virtual std::string upgrade() const = 0;
   virtual std::vector<std::string_view> field_names() const = 0;
 
-  /// Replaces each field of this name. An empty value only removes them.
+  /// Replaces each field of this name. An empty value only removes them. Connection cannot take it out again.
   virtual void set_field(std::string_view name, std::string_view value) = 0;
 
   virtual ~HttpMessage() = default;
@@ -55,7 +55,7 @@ class HttpRequest : public HttpMessage {
   virtual std::string_view target() const = 0;
   virtual std::optional<std::string_view> host() const = 0;
   /// The head for the origin server, without the fields that were meant for the proxy. `edit` may change the value of
-  /// each that has no part in framing or routing.
+  /// each that could be meant for a credential.
   virtual std::string forwarded_head(std::string_view path, std::string_view host,
                                      const FieldEditor& edit = {}) const = 0;
 };

@@ -13,6 +13,8 @@ namespace {
 constexpr uint16_t kHttpPort = 80;
 constexpr unsigned kSwitchingProtocols = 101;
 constexpr unsigned kFirstFinalStatus = 200;
+/// A value can be far longer than its placeholder.
+constexpr size_t kMaxSwapsPerRequest = 16;
 constexpr auto kKeepAliveTime = std::chrono::minutes(2);
 
 /// kNeedsMore means that the stream ended first.
@@ -167,7 +169,7 @@ class HttpConversation {
     const Endpoint target = route.target;
     if (tunnel_ != nullptr || session_.gate.inspects(route)) {
       // Java and curl offer this unasked, and carry on when it is not taken up.
-      if (request.upgrade() == "h2c") request.set_field("Upgrade", "");
+      if (request.upgrade().find("h2") != std::string::npos) request.set_field("Upgrade", "");
       // The server gets the name that was judged, however the client spelled it.
       const std::string with_port = target.str();
       host = split_port(host).port ? with_port : with_port.substr(0, with_port.rfind(':'));
@@ -196,12 +198,15 @@ class HttpConversation {
                                     std::string_view host) {
     scrubber_ = session_.secrets != nullptr ? session_.secrets->scrubber_for(target) : Scrubber();
     if (!scrubber_.empty()) {
-      // A secret cannot be found in an answer that is compressed.
+      // A secret cannot be found in an answer that is compressed or converted.
       request.set_field("Accept-Encoding", "identity");
-      request.set_field("Sec-WebSocket-Extensions", "");
+      for (const char* name : {"Sec-WebSocket-Extensions", "Accept-Charset", "A-IM"}) request.set_field(name, "");
     }
-    if (session_.secrets == nullptr || !session_.server.tls) return request.forwarded_head(path, host);
-    return request.forwarded_head(path, host, [&](std::string& value) { session_.secrets->swap(target, value); });
+    // A server that was not dialled is a command's own, and a development certificate's key is often within its reach.
+    if (session_.secrets == nullptr || !session_.server.tls || !session_.dialled)
+      return request.forwarded_head(path, host);
+    size_t left = kMaxSwapsPerRequest;
+    return request.forwarded_head(path, host, [&](std::string& value) { session_.secrets->swap(target, value, left); });
   }
 
   bool may_switch(const HttpRequest& request, const HttpResponse& response) const {

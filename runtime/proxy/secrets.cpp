@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cstring>
+#include <iterator>
 #include <utility>
 
 #include "base/text.h"
@@ -47,11 +48,9 @@ void fill_over_matches(const std::vector<std::string>& patterns, std::string_vie
   }
 }
 
-/// The length of the longest end of `text` that starts `pattern` and is not all of it.
-size_t unfinished_match(std::string_view text, std::string_view pattern) {
-  size_t size = std::min(text.size(), pattern.size() - 1);
-  while (size > 0 && !text.ends_with(pattern.substr(0, size))) --size;
-  return size;
+bool is_in_token_alphabet(unsigned char letter) {
+  return std::isalnum(letter) != 0 ||
+         std::string_view("-._~+/=%\\").find(static_cast<char>(letter)) != std::string::npos;
 }
 
 }  // namespace
@@ -69,6 +68,9 @@ void Scrubber::watch(std::string_view text) {
   if (text.empty()) return;
   std::vector<std::string> forms = {std::string(text), percent_encoded_secret(text), in_quotes(text)};
   forms.back() = forms.back().substr(1, forms.back().size() - 2);
+  forms.push_back(ascii_lower(text));
+  std::ranges::transform(text, std::back_inserter(forms.emplace_back()),
+                         [](unsigned char letter) { return static_cast<char>(std::toupper(letter)); });
   for (size_t offset = 0; offset < 3; ++offset) {
     std::string core = base64_core(text, offset);
     if (core.size() < kShortestEncodedSecret) continue;
@@ -80,6 +82,8 @@ void Scrubber::watch(std::string_view text) {
   for (std::string& form : forms) {
     std::string escaped = form;  // As some JSON encoders write it.
     replace_everywhere(escaped, "/", "\\/");
+    longest_ = std::max(longest_, escaped.size());
+    has_only_words_ = has_only_words_ && std::ranges::all_of(form, is_in_token_alphabet);
     for (std::string* pattern : {&form, &escaped}) {
       if (std::ranges::find(patterns_, *pattern) == patterns_.end()) patterns_.push_back(std::move(*pattern));
     }
@@ -92,9 +96,11 @@ std::string Scrubber::feed(std::string_view piece) {
   held_ += piece;
   std::string scrubbed = std::move(held_scrubbed_.append(piece));
   fill_over_matches(patterns_, held_, scrubbed);
-  size_t kept = 0;
-  for (const std::string& pattern : patterns_) kept = std::max(kept, unfinished_match(held_, pattern));
-  const size_t passed = held_.size() - kept;
+  const auto may_be_in_secret = [this](unsigned char letter) {
+    return has_only_words_ ? is_in_token_alphabet(letter) : letter != '\n';
+  };
+  size_t passed = held_.size();
+  while (passed > 0 && held_.size() - passed + 1 < longest_ && may_be_in_secret(held_[passed - 1])) --passed;
   held_.erase(0, passed);
   held_scrubbed_ = scrubbed.substr(passed);
   scrubbed.resize(passed);
@@ -106,23 +112,25 @@ std::string Scrubber::finish() {
   return std::exchange(held_scrubbed_, {});
 }
 
-bool Secrets::swap(const Endpoint& target, std::string& header_value) const {
+void Secrets::swap(const Endpoint& target, std::string& header_value, size_t& left) const {
   const auto swap_in = [&](std::string& text) {
-    bool changed = false;
+    const size_t before = left;
     for (const Secret& secret : secrets_) {
-      if (secret.rule->goes_to(target) && replace_everywhere(text, secret.placeholder, secret.value)) changed = true;
+      if (!secret.rule->goes_to(target)) continue;
+      for (size_t at = 0; left > 0 && (at = text.find(secret.placeholder, at)) != std::string::npos; --left) {
+        text.replace(at, secret.placeholder.size(), secret.value);
+        at += secret.value.size();
+      }
     }
-    return changed;
+    return left < before;
   };
-  if (swap_in(header_value)) return true;
+  if (swap_in(header_value)) return;
 
   constexpr std::string_view kScheme = "basic ";
   const std::string_view value = trim(header_value);
-  if (ascii_lower(value.substr(0, kScheme.size())) != kScheme) return false;
+  if (ascii_lower(value.substr(0, kScheme.size())) != kScheme) return;
   std::optional<std::string> login = from_base64(trim(value.substr(kScheme.size())));
-  if (!login || !swap_in(*login)) return false;
-  header_value = cat("Basic ", to_base64(*login));
-  return true;
+  if (login && swap_in(*login)) header_value = cat("Basic ", to_base64(*login));
 }
 
 Scrubber Secrets::scrubber_for(const Endpoint& target) const {

@@ -70,18 +70,17 @@ class UpstreamExchange : public std::enable_shared_from_this<UpstreamExchange> {
 
  private:
   /// False if `to` takes no more.
-  static Task<bool> pass_on(Peer& from, Peer& to, HttpMessage& message, std::string out, Scrubber scrubber) {
+  static Task<bool> pass_on(Peer& from, Peer& to, HttpMessage& message, std::string out) {
     for (;; out.clear()) {
       const HttpProgress progress = message.read_body(from.inbox, out);
       if (progress != HttpProgress::kDone && progress != HttpProgress::kNeedsMore) throw Error("malformed HTTP body");
-      if (!scrubber.empty()) out = scrubber.feed(out);
       if (const bool sent = co_await to.send(out); !sent) co_return false;
       if (progress == HttpProgress::kDone) break;
       const bool more = co_await from.receive();
       if (!more && message.ends_with_connection()) break;
       if (!more) throw Error("truncated HTTP body");
     }
-    out = scrubber.finish();
+    out = message.rest_of_body();
     co_return co_await to.send(out);
   }
 
@@ -91,8 +90,7 @@ class UpstreamExchange : public std::enable_shared_from_this<UpstreamExchange> {
     std::string head =
         request_->forwarded_head(cat("http://", authority, request_->target()), request_->host().value_or(authority));
     head.insert(head.find("\r\n") + 2, upstream_.authorization());
-    Scrubber none;
-    is_sent_ = co_await pass_on(link_->client, link_->server, *request_, std::move(head), std::move(none));
+    is_sent_ = co_await pass_on(link_->client, link_->server, *request_, std::move(head));
     if (is_answered_) co_return;
     patience_.expires_after(kUpstreamResponseTime);
     patience_.async_wait([weak = weak_from_this()](ErrorCode /*cancelled*/) {
@@ -123,7 +121,9 @@ class UpstreamExchange : public std::enable_shared_from_this<UpstreamExchange> {
       Scrubber scrubber;  // A proxy's error page may quote the request.
       if (status >= 400 && !upstream_.token.empty()) scrubber.watch(upstream_.token);
       std::string head = response->forwarded_head(status < 200);
-      const bool sent = co_await pass_on(link_->server, link_->client, *response, std::move(head), std::move(scrubber));
+      scrubber.scrub(head);
+      if (!scrubber.empty()) response->scrub_body(scrubber);
+      const bool sent = co_await pass_on(link_->server, link_->client, *response, std::move(head));
       if (sent && switches) co_return co_await relay(*link_);
     }
     link_->client.finish();

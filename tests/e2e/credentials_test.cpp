@@ -1,6 +1,7 @@
 // A credential reaches its hosts, and its value is nowhere that a command can look.
 #include <nlohmann/json.hpp>
 
+#include "base/files.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "runtime/proxy/base64_text.h"
@@ -52,6 +53,58 @@ TEST_CASE("a placeholder stays one toward another host and without TLS") {
                                            "; do curl -sS -o /dev/null -H \"Key: $API_TOKEN\" $url; done"));
   CHECK_THAT(outcome.out, has("policyc_"));
   CHECK_THAT(world.server.requests(), has("Key: " + outcome.out) && !has(kRealValue));
+}
+
+TEST_CASE("a credential is not put where a server would keep or convert it", "[once]") {
+  const CredentialWorld world;
+  const Outcome outcome = world.inside(cat("url=", world.server.url("allowed.test"), R"sh(
+    for name in User-Agent Content-Type Accept Origin X-Amz-Meta-Note X_Request_Id; do curl -sS -H "$name: $API_TOKEN" $url; done
+    curl -sS -H 'Connection: Accept-Encoding, Upgrade' -H 'Upgrade: h2c, other' -H 'Accept-Charset: utf-16' ${url}decline)sh"));
+  CHECK_THAT(world.server.requests(), has("X_Request_Id: policyc_") && !has(kRealValue));
+  const std::string last = outcome.out.substr(outcome.out.rfind("GET /decline"));
+  CHECK_THAT(last, has("Accept-Encoding: identity") && !has("h2c") && !has("utf-16"));
+
+  world.inside(cat("curl -sS -H \"Key: $(printf \"$API_TOKEN %.0s\" {1..17})\" ", world.server.url("allowed.test")));
+  CHECK_THAT(world.server.requests(), has(cat(kRealValue, ' ', kRealValue, " policyc_")));
+}
+
+TEST_CASE("a command's own server gets no credential, even with a trusted certificate", "[once]") {
+  CredentialWorld world;
+  const std::string host = world.server.at("localhost");
+  const std::string policy =
+      world.write("outside/local.toml",
+                  cat("network.allow = ['", host, "']\ncredential = [{env = 'API_TOKEN', hosts = ['localhost']}]\n"));
+  const std::string request = cat("curl -sS --noproxy '' -H \"Key: $API_TOKEN\" https://", host);
+  world.inside(request, {"--policy", policy});
+  REQUIRE_THAT(world.server.requests(), has(kRealValue));
+
+  for (const char* name : {"server.pem", "server.key"})
+    world.write(cat("ws/", name), *read_file(join_path(parent_of(world.server.ca_file()), name), 1 << 16));
+  world.write("ws/pose.py", R"(
+import socket, ssl, subprocess, sys
+context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+context.load_cert_chain("server.pem", "server.key")
+socket.setdefaulttimeout(20)
+server = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+subprocess.Popen(sys.argv[2:])
+print(context.wrap_socket(server.accept()[0], server_side=True).recv(4096))
+)");
+  const Outcome outcome =
+      world.inside(cat("python3 pose.py ", world.server.port(), ' ', request), {"--policy", policy});
+  CAPTURE(outcome.err);
+  CHECK_THAT(outcome.out, has("Key: policyc_") && !has(kRealValue));
+}
+
+TEST_CASE("a session's record holds paths and no secret that starts with a slash", "[once]") {
+  World world;
+  world.environment["API_TOKEN"] = "/usr/not-to-keep";
+  world.environment["SIGNER"] = "/Zq81/not-to-keep";
+  world.environment["HELPER"] = "/usr/bin/env --token not-to-keep";
+  world.environment["CODEX_HOME"] = world.path("outside/yet-to-be-made");
+  world.environment["PASSWORD_STORE_DIR"] = world.path("outside");
+  world.policyc({"hook", "codex"}, R"({"hook_event_name": "SessionStart", "session_id": "paths"})");
+  CHECK_THAT(world.outside("grep -rah '' ~/.local/state/policyc").out,
+             has("yet-to-be-made") && has("PASSWORD_STORE_DIR") && !has("not-to-keep"));
 }
 
 TEST_CASE("a credential's value is in no environment or file inside") {
@@ -190,6 +243,18 @@ TEST_CASE("a secret is scrubbed wherever a body is cut", "[once]") {
     CHECK(passed + scrubber.finish() == whole);
   }
   CHECK(scrubber.feed("data: 1\n\n") == "data: 1\n\n");
+}
+
+TEST_CASE("what the scrubber holds back does not tell a right guess from a wrong one", "[once]") {
+  const std::string secret = GENERATE("Sesame-Opens", "Sesame opens!");
+  const auto passed_of = [&](std::string_view piece) {
+    Scrubber scrubber;
+    scrubber.watch(secret);
+    return scrubber.feed(piece);
+  };
+  CHECK(passed_of("guess\nSes") == "guess\n");
+  CHECK(passed_of("guess\nSet") == "guess\n");
+  CHECK(passed_of(ascii_lower(secret) + '\n') == std::string(secret.size(), 'X') + '\n');
 }
 
 }  // namespace

@@ -67,11 +67,11 @@ TEST_CASE("a request is sent as it was judged, and cannot pose as another") {
     code --path-as-is $S/x/../%6fpen//a?q; code --http2 $P/open/h2c; echo
     code --path-as-is $S/open/../shut; code $S/open/..%2fshut; code -H 'X_HTTP_Method_Override: PUT' $S/open/shut
     code -H 'Host: other.test' $S/open/shut; code --request-target https://other.test/open/shut $S/
-    code -X GET -d data $S/open/shut; code -X CONNECT $S/open/shut
+    code -H 'Forwarded: host=other.test' $S/open/shut; code -X GET -d data $S/open/shut; code -X CONNECT $S/open/shut
     code -H 'Connection: Upgrade' -H 'Upgrade: SPDY/3.1' $S/open/shut; echo
     code -H "Long: $(printf %070000d 0)" $S/open/shut; code -p --http2-prior-knowledge $P/open/shut; echo
     curl -s -w '%{http_code}/%{num_connects} ' -o /dev/null $S/open/1 -o /dev/null $S/open/2 -o /dev/null $S/shut)sh");
-  CHECK(outcome.out == "200 200 \n403 403 403 403 403 403 403 403 \n431 000 \n200/1 200/0 403/0 ");
+  CHECK(outcome.out == "200 200 \n403 403 403 403 403 403 403 403 403 \n431 000 \n200/1 200/0 403/0 ");
   CHECK_THAT(site.server.requests(), has("GET /open/a?q HTTP") && !has("shut") && !has("Upgrade") && !has("PRI"));
 }
 
@@ -152,6 +152,33 @@ TEST_CASE("a server is trusted only for its own name, by a file that the sandbox
   site.world.environment.erase("SSL_CERT_DIR");
   site.world.environment["SSL_CERT_FILE"] = site.world.path("ws/certs/ca.pem");
   CHECK(site.run("code $S/open/a; echo >>certs/ca.pem || echo protected").out == "200 protected\n");
+}
+
+TEST_CASE("an approved host keeps its http rules, and a revocation ends its decrypted connections", "[once]") {
+  const RuledSite site;
+  const std::string host = site.server.at("allowed.test");
+  site.world.write("ws/client.py", R"py(
+import http.client, os
+def ask(path):
+    connection = http.client.HTTPSConnection("allowed.test", int(os.environ["TLS"]), timeout=20)
+    connection.request("GET", path)
+    response = connection.getresponse()
+    response.read()
+    print(response.status, flush=True)
+    return connection
+ask("/shut")
+kept = ask("/open/a")
+try:
+    print(kept.sock.recv(1) or "closed")
+except (ConnectionError, http.client.ssl.SSLError):
+    print("closed")
+)py");
+  site.world.prepare("policyc allow " + host);
+  Process run(site.world.launch(
+      {"policyc", "run", "--policy", site.world.write("rules.toml", kOnlyOpenPaths), "--", "python3", "client.py"}));
+  REQUIRE(run.wait_for_output("200\n"));
+  site.world.prepare("policyc allow --revoke " + host);
+  CHECK(run.finish().out == "403\n200\nclosed\n");
 }
 
 TEST_CASE("the read-only preset lets out no body and no WebSocket") {

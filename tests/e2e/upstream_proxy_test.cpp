@@ -97,6 +97,7 @@ methods = ["GET"]
   };
   CHECK(status("POST", "other.test") == "200");
   CHECK(status("GET", "allowed.test") == "200");
+  CHECK(status("POST", "allowed.test") == "403");
   CHECK(world.tinyproxy->wait_for_output("CONNECT " + secure.at("allowed.test")));
   CHECK_THAT(secure.requests(), !has(kUpstreamToken));
 }
@@ -117,6 +118,19 @@ TEST_CASE("only what the policy allows, and is not local or exempt, reaches the 
 
   const UniqueFd silent_resolver = bound_socket(SOCK_DGRAM, "127.0.0.1", 53);
   CHECK_THAT(world.fetch("http://unknown.test/a").out, has("GET http://unknown.test/a HTTP/1.1"));
+}
+
+TEST_CASE("the company's password is hidden wherever a chunked error page is cut", "[once]") {
+  SKIP_UNLESS(have_program("curl"), "curl is not installed");
+  CompanyWorld world;
+  const TestServer quoting([](Wire& wire) {
+    wire.read_through("\r\n\r\n");
+    std::string page;
+    while (page.size() < 0x78000) page += kUpstreamToken;
+    wire.send(cat("HTTP/1.1 403 No\r\nTransfer-Encoding: chunked\r\n\r\n78000\r\n", page, "\r\n0\r\n\r\n"));
+  });
+  world.use_proxy(cat("http://", kUpstreamLogin, quoting.at("localhost")));
+  CHECK(world.fetch(world.page() + " | tr -s X").out == "X");
 }
 
 TEST_CASE("an unusable company proxy is named, and is never bypassed", "[once]") {
