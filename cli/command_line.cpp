@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cli/allow.h"
 #include "cli/completion.h"
+#include "cli/diff.h"
 #include "cli/init.h"
 #include "cli/learn.h"
 #include "cli/manual.h"
@@ -191,6 +192,17 @@ int start_test(CLI::App& app, Words words) {
   return test_command(options);
 }
 
+int start_diff(CLI::App& app, Words words) {
+  DiffOptions options;
+  add_value(app, "old", "FILE", options.old_file, "The earlier policy; /dev/null for none")->required();
+  add_value(app, "new", "FILE", options.new_file, "The later policy")->required();
+  app.add_flag("--json", options.json, "Answer with one JSON object");
+  app.add_flag("--admin", options.administrator, "Read the files as drafts of the administrator's");
+  add_value(app, "--workspace", "DIR", options.workspace, "Default: the enclosing git work tree, else this folder");
+  parse_words(app, std::move(words));
+  return diff_command(options);
+}
+
 int start_trust(CLI::App& app, Words words) {
   TrustOptions options;
   app.add_flag("--revoke", options.revoke, "Withdraw the trust");
@@ -284,6 +296,8 @@ constexpr Subcommand kSubcommands[] = {
      "  policyc check --format sarif >policyc.sarif"},
     {"test", start_test, "Run a policy's [[test]] expectations; exit 1 if one fails",
      "  policyc test\n  policyc test --json team.toml"},
+    {"diff", start_diff, "Compare two policies by meaning; exit 1 if the new one allows more",
+     "  policyc diff base/policyc.toml policyc.toml\n  policyc diff --json /dev/null policyc.toml"},
     {"trust", start_trust, "Accept the grants of the workspace's policy as it is now",
      "  policyc trust\n  policyc trust --revoke"},
     {"allow", start_allow, "Approve a host for this workspace, running sandboxes included",

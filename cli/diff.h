@@ -1,0 +1,17 @@
+// `policyc diff`: says whether one policy file allows anything that another does not.
+#pragma once
+
+#include <string>
+
+namespace policyc {
+
+struct DiffOptions {
+  std::string old_file;
+  std::string new_file;
+  std::string workspace;
+  bool json = false;
+  bool administrator = false;  ///< The files are drafts of the administrator's.
+};
+int diff_command(const DiffOptions& options);
+
+}  // namespace policyc
