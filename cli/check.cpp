@@ -64,7 +64,9 @@ std::string finding_as_text(const Finding& finding) {
   std::string text = printable(finding.file);
   if (finding.line > 0) text += cat(':', finding.line);
   if (finding.column > 0) text += cat(':', finding.column);
-  text += cat(": ", to_string(finding.level), ": ", finding.message, " [", finding.id, "]\n");
+  constexpr Colour kLevelColours[] = {Colour::kRed, Colour::kYellow, Colour::kBold};
+  const std::string level = coloured(kLevelColours[static_cast<size_t>(finding.level)], to_string(finding.level));
+  text += cat(": ", level, ": ", finding.message, " [", finding.id, "]\n");
   return finding.excerpt.empty() ? text : cat(text, "  ", finding.line, " | ", finding.excerpt, '\n');
 }
 
@@ -79,7 +81,8 @@ std::string findings_as_text(const LintReport& report) {
     const auto warnings = std::ranges::count_if(report.findings, [&](const Finding& finding) {
       return finding.level == FindingLevel::kWarning && finding.file == file;
     });
-    text += cat(printable(file), ": ", warnings == 0 ? "ok" : cat("valid, with ", warnings, " warning"),
+    text += cat(printable(file), ": ",
+                warnings == 0 ? coloured(Colour::kGreen, "ok") : cat("valid, with ", warnings, " warning"),
                 warnings > 1 ? "s\n" : "\n");
   }
   if (!report.unenforced.empty()) text += "Not enforced, or only in part:\n";

@@ -79,7 +79,8 @@ std::string test_results_as_text(const std::vector<TestResult>& results, const s
             ", got ", to_string(verdict.decision), "\n  rule: ", verdict.rule, "\n  source: ", verdict.source, '\n');
     if (result.expected == "allow" && !verdict.remedy.empty()) text += cat("  to allow it: ", verdict.remedy, '\n');
   }
-  return cat(text, results.size() - failed, " passed, ", failed, " failed\n");
+  const std::string summary = cat(results.size() - failed, " passed, ", failed, " failed");
+  return cat(text, coloured(failed == 0 ? Colour::kGreen : Colour::kRed, summary), '\n');
 }
 
 std::string test_results_as_json(const std::vector<TestResult>& results, size_t failed) {

@@ -75,12 +75,14 @@ void lint_commands(const CommandSettings& settings, Findings& findings) {
   find_shadowed_commands(settings.ask, settings.deny, findings);
   find_shadowed_commands(settings.outside, settings.deny, findings);
 
+  if (settings.no_escalation && !settings.outside.empty()) {
+    return findings.add(
+        "shadowed-rule", settings.outside.front(),
+        cat("never applies under policyc, nor does any other rule of that list, because ",
+            settings.no_escalation->str(), " forbids leaving the sandbox; remove them, or that setting"));
+  }
   const CommandRules denies(settings.deny);
   for (const Rule& rule : settings.outside) {
-    if (settings.no_escalation) {
-      findings.add_shadowed(rule, {"commands.escalate", "false", *settings.no_escalation});
-      continue;
-    }
     const Rules alone = {rule};
     const CommandRules matcher(alone);
     for (const std::string_view text : kRunsAnyCode) {

@@ -68,6 +68,13 @@ class PathLinter {
       if (rule.effect == PathEffect::kDenyWrite) check_write_deny(rule);
       if (rule.effect == PathEffect::kDenyRead) check_read_deny(rule);
     }
+    // One such rule costs as much as many.
+    if (!slow_.empty()) {
+      findings_.add("slow-path", *slow_.front(),
+                    cat(slow_.size() > 1 ? cat("and ", slow_.size() - 1, " more ") : "",
+                        "can match in any folder, so the supervisor has to perform every write, which is slower, and "
+                        "the namespaces engine (WSL2) refuses to run; name the folders if you can"));
+    }
     for (const Rules* grants : {&settings.allow_write, &settings.allow_read}) {
       for (const Rule& grant : *grants) {
         if (grant.origin.layer == Layer::kDefaults || kept.contains(grant.str())) continue;
@@ -167,11 +174,7 @@ class PathLinter {
     const PathPattern& pattern = deny.pattern;
     if (pattern.is_literal()) return;
     const auto is_root = [](const PathRule& rule) { return rule.effect == PathEffect::kAllowWrite; };
-    if (pattern.floats_beneath(places_.workspace)) {
-      return findings_.add("slow-path", deny.rule,
-                           "can match in any folder, so the supervisor has to perform every write, which is slower, "
-                           "and the namespaces engine (WSL2) refuses to run; name the folders if you can");
-    }
+    if (pattern.floats_beneath(places_.workspace)) return slow_.push_back(&deny.rule);
     if (std::ranges::any_of(policy_.rules(), [&](const PathRule& rule) {
           return is_root(rule) && (rule.pattern.covers(pattern.base()) || pattern.reaches_beneath(rule.pattern.base()));
         })) {
@@ -193,6 +196,7 @@ class PathLinter {
   const Places& places_;
   Findings& findings_;
   std::vector<std::pair<std::string, std::string_view>> programs_;
+  std::vector<const Rule*> slow_;
 };
 
 }  // namespace
