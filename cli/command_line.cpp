@@ -131,7 +131,7 @@ int start_escalate(CLI::App& app, Words words) {
 
 int start_hook(CLI::App& app, Words words) {
   std::string agent;
-  add_value(app, "agent", "", agent, "claude or codex")->required();
+  add_value(app, "agent", "", agent, "claude, codex or gemini")->required();
   parse_words(app, std::move(words));
   return hook_command(agent);
 }
@@ -139,7 +139,7 @@ int start_hook(CLI::App& app, Words words) {
 template <bool kRemove>
 int start_install(CLI::App& app, Words words) {
   InstallOptions options{.remove = kRemove};
-  add_value(app, "agent", "", options.agent, "claude or codex")->required();
+  add_value(app, "agent", "", options.agent, "claude, codex or gemini")->required();
   app.add_flag("--dry-run", options.dry_run, "Only show what would change");
   parse_words(app, std::move(words));
   return install_command(options);
@@ -315,8 +315,9 @@ constexpr Subcommand kSubcommands[] = {
     {"hook", start_hook, "For agents: answer the event on standard input", "  policyc hook claude <event.json"},
     {"exec", start_exec<false>, "For agents: run a command under a session's policy",
      "  policyc exec --session ID -c 'make test'"},
-    {"ask", start_exec<true>, "For agents: exec, behind Codex's prompt", "  policyc ask --session ID -c 'git push'"},
-    {"escalate", start_escalate, "For agents: run a script outside the sandbox, behind Codex's prompt",
+    {"ask", start_exec<true>, "For agents: exec, behind the agent's prompt",
+     "  policyc ask --session ID -c 'git push'"},
+    {"escalate", start_escalate, "For agents: run a script outside the sandbox, behind the agent's prompt",
      "  policyc escalate -- 'docker ps'"},
 };
 

@@ -9,6 +9,7 @@
 #include "cli/find_places.h"
 #include "cli/load_policy.h"
 #include "hooks/harness/codex_wrapper.h"
+#include "hooks/harness/wrapped_script.h"
 #include "runtime/engines/host_probe.h"
 #include "state/log.h"
 
@@ -50,8 +51,9 @@ Session required_session(const std::string& id) {
 int exec_command(const ExecOptions& options) {
   refuse_if_nested();
   const Session session = required_session(options.session);
-  if (options.prompted) require_prompt(session, {WrappedScript::Way::kAsk, options.command.back()});
   const Harness& harness = find_harness(session.field("agent"));
+  if (options.prompted)
+    require_prompt(session, {WrappedScript::Way::kAsk, options.command.back()}, harness.prompt_advice);
   Execution execution = harness.prepare_exec(session, options.command, current_environment());
   RunOptions run{.policy = session_policy(session), .command = std::move(execution.argv)};
   if (execution.outside) run_outside(run.policy, run.command, execution.shown);
@@ -65,7 +67,8 @@ int escalate_command(const ExecOptions& options) {
   PolicyOptions policy;
   if (!options.session.empty()) {
     const Session session = required_session(options.session);
-    require_prompt(session, {WrappedScript::Way::kEscalate, options.command.back()});
+    require_prompt(session, {WrappedScript::Way::kEscalate, options.command.back()},
+                   find_harness(session.field("agent")).prompt_advice);
     policy = session_policy(session);
   }
   run_outside(policy, options.command, options.command.back());

@@ -1,4 +1,4 @@
-// `policyc hook AGENT`: answers one event. Both agents run a command when its hook fails, so this always answers.
+// `policyc hook AGENT`: answers one event. Agents run a command when its hook fails, so this always answers.
 #include <sys/time.h>
 
 #include <csignal>

@@ -10,6 +10,7 @@
 #include "hooks/harness/claude_script.h"
 #include "hooks/harness/claude_shell.h"
 #include "hooks/harness/claude_tools.h"
+#include "hooks/harness/event_fields.h"
 
 namespace policyc {
 namespace {
@@ -35,22 +36,6 @@ std::string claude_decision(std::optional<Decision> decision, const std::string&
 std::string claude_refusal(std::string_view event_name, const std::string& reason) {
   if (event_name.empty() || event_name == "PreToolUse") return claude_decision(Decision::kDeny, reason);
   return claude_line({{"systemMessage", reason}});
-}
-
-/// Empty if it is absent.
-std::string text_field(const ClaudeJson& object, const char* name) {
-  const auto found = object.find(name);
-  if (found == object.end() || found->is_null()) return {};
-  if (!found->is_string()) throw Error(cat("the event's ", name, " is not a string"));
-  std::string text = found->get<std::string>();
-  if (text.find('\0') != std::string::npos) throw Error(cat("the event's ", name, " holds a NUL character"));
-  return text;
-}
-
-std::string needed_field(const ClaudeJson& object, const char* name) {
-  std::string text = text_field(object, name);
-  if (text.empty()) throw Error(cat("the event has no ", name));
-  return text;
 }
 
 class ClaudeEvent {
@@ -83,17 +68,8 @@ class ClaudeEvent {
     return context_.policy();
   }
 
-  const ClaudeJson& input() const {
-    const auto found = event_.find("tool_input");
-    if (found == event_.end() || !found->is_object()) throw Error("the event has no tool_input");
-    return *found;
-  }
-
-  std::string folder() const {
-    std::string cwd = needed_field(event_, "cwd");
-    if (!cwd.starts_with('/')) throw Error("the event's cwd is not an absolute path");
-    return cwd;
-  }
+  const ClaudeJson& input() const { return tool_input_of(event_); }
+  std::string folder() const { return folder_of(event_); }
 
   /// When a call also trips one of Claude Code's own checks, as touching .git or .claude does, that check takes the
   /// place of the hook's "ask". Only these modes put it to a person; the others pass it, or leave it to a classifier.

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "compiler/sources/document.h"
 #include "hooks/install/json_text.h"
+#include "hooks/install/node_paths.h"
 
 namespace policyc {
 namespace {
@@ -25,16 +26,6 @@ constexpr ClaudeHook kClaudeHooks[] = {
 
 constexpr std::string_view kManagedClaudeFolder = "/etc/claude-code";
 constexpr std::string_view kReinstallClaude = "run policyc install claude";
-
-const Node* member_at(const Node* node, std::initializer_list<std::string_view> path) {
-  for (const std::string_view key : path) node = node == nullptr ? nullptr : node->find(key);
-  return node;
-}
-
-std::span<const Node> items_at(const Node& node, std::initializer_list<std::string_view> path) {
-  const Node* list = member_at(&node, path);
-  return list == nullptr ? std::span<const Node>() : list->children;
-}
 
 bool is_our_handler(const Node& handler) {
   const std::span<const Node> words = items_at(handler, {"args"});

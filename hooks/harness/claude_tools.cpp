@@ -24,15 +24,6 @@ constexpr ClaudeTool kClaudeTools[] = {
     {"WebFetch", ToolAction::kFetch, "url"},
 };
 
-/// Whether `path` is at or beneath `root`/`names`, where the name "*" stands for any.
-bool lies_in(std::string_view path, const std::string& root, std::initializer_list<std::string_view> names) {
-  const std::string real_root = resolve_path(disk(), root).path;
-  if (!is_within(path, real_root)) return false;
-  const std::vector<std::string_view> parts = split(relative_to(path, real_root), '/');
-  return parts.size() >= names.size() && std::equal(names.begin(), names.end(), parts.begin(),
-                                                    [](auto name, auto part) { return name == "*" || name == part; });
-}
-
 /// Claude Code sends the model to these for its plans, notes and long outputs. Nothing in them is run.
 bool is_models_own_file(const std::string& path, const Places& places, const std::string& claude_session) {
   const std::string config = claude_config_folder(places.home, places.environment);
@@ -65,12 +56,6 @@ std::string tool_path(const ToolUse& use, const std::string& home) {
   return path;
 }
 
-Judgement judge_tool_path(const PolicyView& policy, const ToolUse& use, const std::string& path) {
-  if (use.action == ToolAction::kWrite) return judge_write(policy, path, use.folder);
-  if (use.action == ToolAction::kSearch) return judge_search(policy, path, use.pattern, use.folder);
-  return judge_read(policy, path, use.folder);
-}
-
 }  // namespace
 
 const ClaudeTool* find_claude_tool(std::string_view name) {
@@ -81,16 +66,9 @@ const ClaudeTool* find_claude_tool(std::string_view name) {
 Judgement judge_tool_use(const PolicyView& policy, const ToolUse& use) {
   if (use.action == ToolAction::kFetch) return judge_fetch(policy, use.target);
   const std::string path = tool_path(use, policy.places.home);
-  Judgement judgement = judge_tool_path(policy, use, path);
-  if (judgement.verdict.allowed() || !judgement.verdict.source.starts_with("built-in ")) return judgement;
-  const ResolvedPath resolved = resolve_path(disk(), path);
-  // A link in /proc leads elsewhere for Claude Code than for the hook.
-  const bool is_certain =
-      std::ranges::none_of(resolved.links, [](const std::string& link) { return is_within(link, "/proc"); });
-  if (is_certain && is_models_own_file(resolved.path, policy.places, use.claude_session)) {
-    return {{Decision::kAllow, "the model's own notes", std::string(kBuiltIn)}};
-  }
-  return judgement;
+  return judge_tool_path(policy, use.action, path, use.pattern, [&](const std::string& real_path) {
+    return is_models_own_file(real_path, policy.places, use.claude_session);
+  });
 }
 
 Judgement judge_new_worktree(const PolicyView& policy, const std::string& folder) {
@@ -103,11 +81,6 @@ Judgement judge_new_worktree(const PolicyView& policy, const std::string& folder
     return judgement;
   }
   return {{Decision::kAllow, "it reveals no hidden file", std::string(kBuiltIn)}};
-}
-
-std::string_view log_kind(ToolAction action) {
-  if (action == ToolAction::kFetch) return "network";
-  return action == ToolAction::kWrite ? "write" : "read";
 }
 
 }  // namespace policyc

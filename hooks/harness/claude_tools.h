@@ -1,15 +1,12 @@
 // Puts Claude Code's file, search and fetch tools to the policy. They run in its own process, outside the sandbox.
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <string_view>
 
-#include "hooks/judge.h"
+#include "hooks/harness/file_tools.h"
 
 namespace policyc {
-
-enum class ToolAction : uint8_t { kRead, kList, kSearch, kWrite, kFetch };
 
 struct ClaudeTool {
   std::string_view name;
@@ -33,8 +30,5 @@ Judgement judge_tool_use(const PolicyView& policy, const ToolUse& use);
 
 /// For a worktree made from `folder`. Claude Code copies into it the ignored files that `.worktreeinclude` names.
 Judgement judge_new_worktree(const PolicyView& policy, const std::string& folder);
-
-/// As in `LogEntry`.
-std::string_view log_kind(ToolAction action);
 
 }  // namespace policyc

@@ -11,11 +11,10 @@
 #include "base/sha256.h"
 #include "base/text.h"
 #include "base/unique_fd.h"
-#include "hooks/approval.h"
 #include "hooks/harness/codex_patch.h"
 #include "hooks/harness/codex_setup.h"
 #include "hooks/harness/codex_wrapper.h"
-#include "hooks/hidden_paths.h"
+#include "hooks/harness/wrapped_calls.h"
 #include "hooks/judge_commands.h"
 #include "hooks/judge_wording.h"
 #include "hooks/shell/analysis.h"
@@ -26,7 +25,6 @@ namespace {
 using CodexJson = nlohmann::json;
 using CodexWay = WrappedScript::Way;
 
-constexpr size_t kMaxCodexHiddenPaths = 10;
 constexpr std::string_view kCodexInterrupt = "\x03";
 
 const std::string& codex_text(const CodexJson& object, const char* key) {
@@ -92,10 +90,7 @@ class CodexEvent {
         policy_(context.policy()) {}
 
   std::string start_session() {
-    std::string note =
-        cat("Shell commands run in the policyc sandbox, whose workspace is ", printable(policy_.places.workspace),
-            ". Send them as usual. A line that starts with \"policyc: denied\" says what was blocked and "
-            "why; do not try to get around it.");
+    std::string note = opening_note(policy_.places);
     if (may_escalate()) note += cat(' ', codex_retry_advice(policy_.places));
     const std::string notices = join(context_.notices(), "\n");
     return codex_reply("SessionStart", {{"additionalContext", note}}, notices.empty() ? "" : "policyc: " + notices);
@@ -108,27 +103,13 @@ class CodexEvent {
       const std::string denial = judge_patch(patch->patch, join_path(folder(), patch->folder));
       return denial.empty() ? rewrite(patch->script()) : denial;
     }
-    WrappedScript wrapped = read_wrapper(command, executable()).value_or(WrappedScript{CodexWay::kExec, command});
-    const std::optional<ApprovalRequest> approval = read_approval(wrapped.script, executable());
-    if (approval) wrapped = {CodexWay::kEscalate, approval->command()};
-    const bool leaves = wrapped.way == CodexWay::kEscalate;
-    Judgement judgement =
-        approval ? judge_approval(policy_, *approval) : judge_script(policy_, wrapped.script, folder(), !leaves);
-    if (judgement.verdict.decision == Decision::kDeny) {
-      context_.log(leaves ? "escalation" : "command", wrapped.script, judgement.verdict);
-      return deny(judgement, !leaves && judge_script(policy_, wrapped.script, folder(), false).verdict.decision !=
-                                            Decision::kDeny);
-    }
-    if (judgement.runs_outside) wrapped.way = CodexWay::kEscalate;
-    const bool rule_asks = judgement.verdict.decision == Decision::kAsk;
-    if (rule_asks && wrapped.way == CodexWay::kExec) wrapped.way = CodexWay::kAsk;
-    if (wrapped.way != CodexWay::kExec) {
-      judgement.verdict.decision = Decision::kAsk;
-      forget_prompt(session_, wrapped);
+    const RoutedCommand routed = route_command(policy_, command, folder());
+    record_route(routed, session_, context_);
+    if (routed.is_denied()) return deny(routed.judgement, routed.escalation_would_help);
+    if (routed.wrapped.way != CodexWay::kExec) {
       session_.take(codex_terminal_note(codex_text(event_, "tool_use_id")));  // Some providers repeat these ids.
     }
-    context_.log(wrapped.way == CodexWay::kEscalate ? "escalation" : "command", wrapped.script, judgement.verdict);
-    return rewrite(wrapped.command(executable(), session_), rule_asks ? "policyc: " + judgement.message : "");
+    return rewrite(routed.wrapped.command(executable(), session_), routed.note_for_person());
   }
 
   std::string before_patch() { return judge_patch(input("command"), folder()); }
@@ -168,19 +149,11 @@ class CodexEvent {
     return codex_reply("PermissionRequest", {{"decision", {{"behavior", "allow"}}}});
   }
 
-  /// `exec` sees only the command's words, while its output may name more hidden paths.
   std::string after_command() {
     const std::optional<WrappedScript> wrapped = read_wrapper(input("command"), executable());
     if (!wrapped || wrapped->way == CodexWay::kEscalate) return {};
     const auto& output = event_.at("tool_response").get_ref<const std::string&>();
-    std::vector<std::string> lines;
-    for (const Denial& denial : hidden_paths_named_in(output, policy_.places, policy_.hidden(), folder())) {
-      const std::string line = cat("policyc: ", describe(denial));
-      if (output.find(line.substr(0, line.find('\n'))) != std::string::npos) continue;
-      context_.log("read", denial.target, {Decision::kDeny, denial.rule, denial.source});
-      lines.push_back(line);
-      if (lines.size() == kMaxCodexHiddenPaths) break;
-    }
+    std::vector<std::string> lines = unreported_reads(context_, output, folder());
     if (lines.empty()) return {};
     if (may_escalate()) lines.push_back(codex_retry_advice(policy_.places));
     return codex_reply("PostToolUse", {{"additionalContext", join(lines, "\n")}});
@@ -251,12 +224,9 @@ constexpr CodexHandler kCodexHandlers[] = {
     {"SessionStart", "", &CodexEvent::start_session},
 };
 
-/// A listing may name hidden paths without having tried to read them.
 bool codex_output_tells_of_denial(const CodexJson& event) {
   const auto response = event.find("tool_response");
-  if (response == event.end() || !response->is_string()) return false;
-  const std::string output = ascii_lower(response->get_ref<const std::string&>());
-  return output.find("permission denied") != std::string::npos || output.find("eacces") != std::string::npos;
+  return response != event.end() && response->is_string() && tells_of_denial(response->get_ref<const std::string&>());
 }
 
 std::string answer_codex(const CodexJson& event, HookContext& context) {
@@ -278,6 +248,9 @@ constexpr Harness kCodexHarness = {
     .refusal = codex_refusal,
     .prepare_exec = prepare_codex_exec,
     .retry_advice = codex_retry_advice,
+    .prompt_advice =
+        "Repeat the call with sandbox_permissions=\"require_escalated\" and a justification. If Codex does not ask the "
+        "user then, see policyc doctor",
     .install = install_codex,
     .uninstall = uninstall_codex,
     .diagnose = diagnose_codex,

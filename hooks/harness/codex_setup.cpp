@@ -8,26 +8,20 @@
 #include "base/sha256.h"
 #include "base/text.h"
 #include "hooks/install/json_text.h"
+#include "hooks/install/packaged_files.h"
 #include "hooks/install/toml_edit.h"
 
 namespace policyc {
 namespace {
 
-constexpr std::pair<std::string_view, std::string_view> kCodexFiles[] = {
+constexpr PackagedFile kCodexFiles[] = {
 #include "codex_files.inc"
 };
 constexpr std::string_view kCodexRulesFile = "rules/policyc.rules";
-constexpr std::string_view kPackagedExecutable = "/usr/bin/policyc";
 constexpr std::string_view kCodexHookArguments = " hook codex";
 
 std::string codex_file(std::string_view name, std::string_view executable) {
-  const std::string quoted = in_quotes(executable);
-  executable = std::string_view(quoted).substr(1, quoted.size() - 2);  // It stands inside a string.
-  std::string text(std::ranges::find(kCodexFiles, name, [](const auto& file) { return file.first; })->second);
-  for (size_t at = 0; (at = text.find(kPackagedExecutable, at)) != std::string::npos; at += executable.size()) {
-    text.replace(at, kPackagedExecutable.size(), executable);
-  }
-  return text;
+  return packaged_file(kCodexFiles, name, executable);
 }
 
 /// Trust is recorded by path, and Codex follows the symlinks in CODEX_HOME but not those in its default.
@@ -36,12 +30,6 @@ std::string find_codex_home(const InstallContext& context) {
   if (!moved.empty()) return resolve_path(disk(), join_path(context.folder, moved)).path;
   const std::string home = variable(context.environment, "HOME");
   return clean_path(join_path(home.starts_with('/') ? home : context.home, ".codex"));
-}
-
-std::string text_or_empty(const std::string& path) {
-  Result<std::string> text = read_file(path, kMaxDocumentBytes);
-  if (!text && text.error() != ENOENT) fail_to(cat("read ", path), text.error());
-  return text ? std::move(*text) : "";
 }
 
 /// "PreToolUse" becomes "pre_tool_use".

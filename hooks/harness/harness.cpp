@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "hooks/harness/claude.h"
 #include "hooks/harness/codex.h"
+#include "hooks/harness/gemini.h"
 
 namespace policyc {
 namespace {
@@ -40,7 +41,7 @@ nlohmann::json parse_event(std::string_view input) {
 }  // namespace
 
 std::span<const Harness* const> harnesses() {
-  static const std::vector<const Harness*> all = {&claude_harness(), &kCodexHarness};
+  static const std::vector<const Harness*> all = {&claude_harness(), &kCodexHarness, &kGeminiHarness};
   return all;
 }
 

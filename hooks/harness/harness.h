@@ -72,6 +72,8 @@ struct Harness {
   Execution (*prepare_exec)(const Session& session, std::vector<std::string> argv, const Environment& environment);
   /// Follows the denials of a command, and tells the model how to retry it outside the sandbox.
   std::string (*retry_advice)(const Places& places);
+  /// Follows the refusal of an `ask` or `escalate` that no person was asked about.
+  std::string_view prompt_advice = "See policyc doctor";
 
   /// The files as they should be. Those that are so already are left alone, so both can be run twice.
   std::vector<FileChange> (*install)(const InstallContext& context);
