@@ -60,7 +60,7 @@ bool has_finding_at(const LintReport& report, FindingLevel level) {
   return std::ranges::count(report.findings, level, &Finding::level) > 0;
 }
 
-std::string finding_as_text(const Finding& finding) {
+std::string lint_finding_as_text(const Finding& finding) {
   std::string text = printable(finding.file);
   if (finding.line > 0) text += cat(':', finding.line);
   if (finding.column > 0) text += cat(':', finding.column);
@@ -74,7 +74,7 @@ std::string findings_as_text(const LintReport& report) {
   if (report.files.empty() && report.findings.empty()) return "no policy files; the built-in defaults apply\n";
   std::string text;
   for (const Finding& finding : report.findings) {
-    if (finding.id != "unenforced-setting") text += finding_as_text(finding);
+    if (finding.id != "unenforced-setting") text += lint_finding_as_text(finding);
   }
   if (has_finding_at(report, FindingLevel::kError)) return text;
   for (const std::string& file : report.files) {

@@ -150,6 +150,8 @@ class PathLinter {
       const bool is_inside = deny.pattern.covers(pattern.base());
       reopens_some |= is_inside || (!pattern.is_literal() &&
                                     (deny.pattern.reaches_beneath(pattern.base()) || is_within(store, pattern.base())));
+      // On another machine the workspace may well be in the home folder.
+      reopens_some |= pattern.base() == places_.workspace && deny.pattern.covers(places_.home);
       if (deny.rule.origin.layer != Layer::kDefaults) continue;
       if (is_inside ? !is_harmless(pattern) : pattern.covers(store) && policy_.read(store).allowed()) {
         return findings_.add(

@@ -75,6 +75,7 @@ TEST_CASE("the linter is silent about sound rules") {
       "network.allow = ['*.x.test:443']\n[[credential]]\nenv = 'T'\nhosts = ['a.x.test']",
       "extends = ['team.toml']\nnetwork.deny = ['team.test']",
       "filesystem.allow_write = ['.', '.venv', '~/data', '~/.cargo/registry', '/tmp']",
+      "filesystem = { deny_read = ['~'], allow_read = ['.'] }",
       "filesystem = { allow_write = ['/opt'], deny_write = ['/opt/x/bin'] }",
       "filesystem = { deny_read = ['**/.env*', '~/p'], allow_read = ['.env.example', '**/.env.test', '~/p/notes'] }",
       "filesystem.allow_read = ['~/.ssh/config', '~/.ssh/*.pub', '~/.claude/CLAUDE.md']",
