@@ -197,7 +197,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.wfile.write(b"HTTP/1.1 401 No\r\nWWW-Authenticate: Basic realm=\"x\"\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
 context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
 context.load_cert_chain("server.pem", "server.key")
-server = socketserver.TCPServer(("0.0.0.0", 443), Handler)
+server = socketserver.TCPServer(("0.0.0.0", 8443), Handler)
 server.socket = context.wrap_socket(server.socket, server_side=True)
 print("ready", flush=True)
 server.serve_forever()
@@ -206,7 +206,7 @@ server.serve_forever()
       {{"python3", "-c", script}, std::string(parent_of(world.server.ca_file())), {{"PATH", kTestPath}}});
   REQUIRE(challenger.wait_for_output("ready"));
   const Outcome outcome =
-      world.inside("git ls-remote https://x:$API_TOKEN@allowed.test/repo", {"--allow-host", "allowed.test"});
+      world.inside("git ls-remote https://x:$API_TOKEN@allowed.test:8443/repo", {"--allow-host", "allowed.test:8443"});
   CAPTURE(outcome.err);
   CHECK(challenger.wait_for_output(cat("Basic ", to_base64(cat("x:", kRealValue)))));
 }
