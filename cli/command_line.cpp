@@ -12,6 +12,7 @@
 #include "cli/diff.h"
 #include "cli/init.h"
 #include "cli/learn.h"
+#include "cli/lsp/lsp.h"
 #include "cli/manual.h"
 #include "cli/options.h"
 #include "cli/output.h"
@@ -246,6 +247,12 @@ int start_clean(CLI::App& app, Words words) {
   return clean_command(options);
 }
 
+int start_lsp(CLI::App& app, Words words) {
+  app.add_flag("--stdio")->description("Accepted because editors pass it; there is no other transport");
+  parse_words(app, std::move(words));
+  return lsp_command();
+}
+
 int start_doctor(CLI::App& app, Words words) {
   DoctorOptions options;
   add_value(app, "--engine", "NAME", options.engine, "The engine to test, as for run. Default: auto");
@@ -312,6 +319,7 @@ constexpr Subcommand kSubcommands[] = {
     {"completion", start_completion, "Print a shell's tab completion script",
      "  source <(policyc completion bash)\n  policyc completion fish >~/.config/fish/completions/policyc.fish"},
     {"manual", start_manual, "Print the man page", "  policyc manual | man -l -"},
+    {"lsp", start_lsp, "For editors: the language server for policy files", "  policyc lsp --stdio"},
     {"hook", start_hook, "For agents: answer the event on standard input", "  policyc hook claude <event.json"},
     {"exec", start_exec<false>, "For agents: run a command under a session's policy",
      "  policyc exec --session ID -c 'make test'"},
