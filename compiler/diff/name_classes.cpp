@@ -144,7 +144,7 @@ std::vector<std::string> name_classes(const std::vector<std::string>& patterns, 
     for (const char32_t point : product.alphabet(state)) {
       if (point == 0 || point == static_cast<char32_t>(separator) || point > kStrayBytes + 0xff) continue;
       if (point >= kStrayBytes && point < kStrayBytes + 0x80) continue;
-      work.spend(state.size() + 8);
+      work.spend(3 * state.size() + 24);
       Product::State next = product.step(state, point);
       if ((only_first && !has_first(next)) || !seen.insert(next).second) continue;
       work.spend(name.size());

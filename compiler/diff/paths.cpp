@@ -70,6 +70,8 @@ RuleList missing_from(const PathRules& other, const PathRules& rules, Effects ef
     if (std::ranges::count(effects, rule.effect) == 0) continue;
     if (known.insert(identity_of(rule)).second) missing.push_back(&rule);
   }
+  // They give the plainest examples.
+  std::ranges::stable_partition(missing, [](const PathRule* rule) { return rule->pattern.is_literal(); });
   return missing;
 }
 
@@ -78,6 +80,7 @@ struct PathSearch {
   void run(const PathRule& changed, const RuleList& eager, const std::function<bool(const std::string&)>& probe) {
     std::set<const PathRule*> active;
     std::vector<TrackedPattern> tracked;
+    RuleList settling;
     const auto activate = [&](const PathRule* rule) {
       if (!active.insert(rule).second) return;
       tracked.push_back({&rule->pattern, rule->effect == kAllowRead || rule->effect == kDenyRead});
@@ -87,6 +90,24 @@ struct PathSearch {
     std::ranges::for_each(eager, activate);
     for (const PathPattern& landmark : landmarks) tracked.push_back({&landmark});
     const auto visit = [&](const std::string& path) {
+      // A deny that nothing reopens settles it, and is much cheaper to find than both policies are to ask.
+      const auto reopens = [&](const PathRule* rule) {
+        return rule->effect == kAllowRead && rule->pattern.covers(path);
+      };
+      const bool is_reopened = std::ranges::any_of(eager, reopens);
+      const auto settles = [&](const PathRule* rule) {
+        const bool holds =
+            rule->effect == kDenyRead ? !is_reopened && rule->rule.is_searched_for : rule->effect != kFolderOnly;
+        comparison.work.spend(1);
+        return holds && rule->exceptions.empty() && rule->pattern.covers(path);
+      };
+      if (std::ranges::any_of(settling, settles)) return false;
+      const RuleList denies = new_denies.above(path);
+      if (const auto found = std::ranges::find_if(denies, settles); found != denies.end()) {
+        settling.push_back(*found);
+        activate(*found);
+        return false;
+      }
       comparison.work.spend(steps_per_probe);
       if (probe(path)) return true;
       for (const RuleIndex* index : {&old_grants, &new_denies}) {
@@ -185,9 +206,11 @@ void compare_writes(Comparison& comparison, const std::string& kind, FilePolicy 
   const auto probe = [&](const std::string& path) {
     Finding finding{kind, path, "", before.write(path), after.write(path)};
     if (!is_newly_allowed(finding)) return false;
-    if (kind == "write" && comparison.before.files.write(path).allowed()) {
+    const bool is_shared =
+        std::ranges::any_of(shared, [&](const std::string& folder) { return is_within(path, folder); });
+    if (is_shared && comparison.before.files.write(path).allowed()) {
       finding.condition = "if another program made it";
-    } else if (kind == "write" && !comparison.after.files.write(path).allowed()) {
+    } else if (is_shared && !comparison.after.files.write(path).allowed()) {
       finding.condition = "once no other program has that entry";
     }
     // Each writable root has dozens of protected names, which come and go together.
