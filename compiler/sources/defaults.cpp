@@ -12,13 +12,23 @@ namespace {
 struct MovableStore {
   std::string_view variable;
   std::string_view usual;
+  std::string_view within = {};  ///< Where the store lies in the folder that the variable names.
 };
 
 constexpr MovableStore kMovableStores[] = {
-    {"XDG_CONFIG_HOME", "~/.config"}, {"XDG_DATA_HOME", "~/.local/share"}, {"CLAUDE_CONFIG_DIR", "~/.claude"},
-    {"CODEX_HOME", "~/.codex"},       {"GNUPGHOME", "~/.gnupg"},           {"PASSWORD_STORE_DIR", "~/.password-store"},
-    {"DOCKER_CONFIG", "~/.docker"},   {"GH_CONFIG_DIR", "~/.config/gh"},   {"CLOUDSDK_CONFIG", "~/.config/gcloud"},
-    {"AZURE_CONFIG_DIR", "~/.azure"}, {"CARGO_HOME", "~/.cargo"},          {"NETRC", "~/.netrc"},
+    {"XDG_CONFIG_HOME", "~/.config"},
+    {"XDG_DATA_HOME", "~/.local/share"},
+    {"CLAUDE_CONFIG_DIR", "~/.claude"},
+    {"CODEX_HOME", "~/.codex"},
+    {"GNUPGHOME", "~/.gnupg"},
+    {"PASSWORD_STORE_DIR", "~/.password-store"},
+    {"DOCKER_CONFIG", "~/.docker"},
+    {"GH_CONFIG_DIR", "~/.config/gh"},
+    {"CLOUDSDK_CONFIG", "~/.config/gcloud"},
+    {"AZURE_CONFIG_DIR", "~/.azure"},
+    {"CARGO_HOME", "~/.cargo"},
+    {"NETRC", "~/.netrc"},
+    {"GEMINI_CLI_HOME", "~/.gemini", "/.gemini"},
 };
 
 }  // namespace
@@ -31,10 +41,10 @@ std::vector<Entry> default_entries(const Places& places) {
   for (Entry& entry : entries) entry.rule.origin.line = 0;
 
   const size_t usual_count = entries.size();
-  for (const auto& [name, usual] : kMovableStores) {
+  for (const auto& [name, usual, within] : kMovableStores) {
     const std::string value = variable(places.environment, name);
     if (!value.starts_with('/') || is_within(clean_path(value), "/dev")) continue;
-    const std::string moved = clean_path(value);
+    const std::string moved = clean_path(cat(value, within));
     if (moved == join_path(places.home, usual.substr(2))) continue;
     for (size_t i = 0; i < usual_count; ++i) {
       if (!is_within(entries[i].rule.text, usual)) continue;

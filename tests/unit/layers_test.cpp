@@ -162,11 +162,13 @@ TEST_CASE_METHOD(LayerFixture, "a policy that is missing or ambiguous is an erro
 }
 
 TEST_CASE_METHOD(LayerFixture, "a credential store is also hidden where a variable moves it") {
-  places.environment = {
-      {"CODEX_HOME", "/srv/co*dex/"}, {"XDG_CONFIG_HOME", "/srv/xdg"}, {"DOCKER_CONFIG", places.home}};
+  places.environment = {{"CODEX_HOME", "/srv/co*dex/"},
+                        {"XDG_CONFIG_HOME", "/srv/xdg"},
+                        {"DOCKER_CONFIG", places.home},
+                        {"GEMINI_CLI_HOME", "/srv/g"}};
   const FileSettings settings = merge().settings.filesystem;
-  CHECK_THAT(listed_texts(settings.deny_read),
-             has("~/.codex ") && has("/srv/co\\*dex") && has("/srv/xdg/gh") && !has(places.home));
+  CHECK_THAT(listed_texts(settings.deny_read), has("~/.codex ") && has("/srv/co\\*dex") && has("/srv/xdg/gh") &&
+                                                   has("/srv/g/.gemini") && !has(places.home));
   CHECK_THAT(listed_texts(settings.allow_read), has("/srv/co\\*dex/tmp"));
 }
 

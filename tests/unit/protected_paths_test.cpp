@@ -66,8 +66,9 @@ TEST_CASE_METHOD(ProtectedProject, "variables that move settings protect both pl
   places.environment = {{"CODEX_HOME", "/c"},      {"CLAUDE_CONFIG_DIR", "/d/"},
                         {"XDG_CONFIG_HOME", "/x"}, {"ZDOTDIR", "/z"},
                         {"BASH_ENV", "env.sh"},    {"GIT_CONFIG_GLOBAL", "/g"},
-                        {"CLAUDE_ENV_FILE", ""},   {"GIT_CONFIG_SYSTEM", "/dev/null"}};
-  expect("/c/rules /home/u/.codex /d/.claude.json /x/opencode /x/git/config /z/.zshenv env.sh /g",
+                        {"CLAUDE_ENV_FILE", ""},   {"GIT_CONFIG_SYSTEM", "/dev/null"},
+                        {"GEMINI_CLI_HOME", "/m"}};
+  expect("/c/rules /home/u/.codex /d/.claude.json /x/opencode /x/git/config /z/.zshenv env.sh /g /m/.gemini/policies",
          "/z/notes /x/other /dev/null file");
 }
 
