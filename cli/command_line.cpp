@@ -230,7 +230,9 @@ int start_allow(CLI::App& app, Words words) {
 
 int start_compile(CLI::App& app, Words words) {
   CompileOptions options;
-  add_value(app, "--target", "NAME", options.target, "plan, landlock, seccomp (raw BPF) or proxy")->required();
+  add_value(app, "--target", "NAME", options.target,
+            "plan, landlock, seccomp (raw BPF), proxy, claude, codex, codex-rules or srt")
+      ->required();
   add_value(app, "--arch", "NAME", options.architecture, "x86-64 or arm64. Default: this machine's");
   add_value(app, "-o,--output", "FILE", options.output_file, "Default: standard output");
   add_policy_flags(app, options.policy);
@@ -315,7 +317,8 @@ constexpr Subcommand kSubcommands[] = {
     {"doctor", start_doctor, "Test which guarantees hold on this machine",
      "  policyc doctor --verbose\n  policyc doctor --engine supervisor --json"},
     {"compile", start_compile, "Print what the policy compiles to",
-     "  policyc compile --target plan\n  policyc compile --target seccomp --arch arm64 -o filter.bpf"},
+     "  policyc compile --target plan\n  policyc compile --target seccomp --arch arm64 -o filter.bpf\n"
+     "  policyc compile --target claude -o .claude/settings.json"},
     {"completion", start_completion, "Print a shell's tab completion script",
      "  source <(policyc completion bash)\n  policyc completion fish >~/.config/fish/completions/policyc.fish"},
     {"manual", start_manual, "Print the man page", "  policyc manual | man -l -"},

@@ -1,5 +1,6 @@
 #include "base/files.h"
 #include "base/text.h"
+#include "cli/compile_export.h"
 #include "cli/load_policy.h"
 #include "compiler/targets/plan.h"
 #include "compiler/targets/proxy_table.h"
@@ -26,7 +27,8 @@ std::string compiled_artefact(const CompileOptions& options, const Policy& polic
   if (options.target == "plan") return plan_json(policy, plan);
   if (options.target == "landlock") return landlock_json(plan.landlock);
   if (options.target != "seccomp") {
-    throw Error(cat("unknown target ", in_quotes(options.target), "; write plan, landlock, seccomp or proxy"));
+    throw Error(cat("unknown target ", in_quotes(options.target),
+                    "; write plan, landlock, seccomp, proxy, claude, codex, codex-rules or srt"));
   }
   if (options.output_file.empty() && isatty(STDOUT_FILENO) != 0) {
     throw Error("the seccomp target is raw BPF; send it to a file with -o");
@@ -38,6 +40,10 @@ std::string compiled_artefact(const CompileOptions& options, const Policy& polic
 }  // namespace
 
 int compile_command(const CompileOptions& options) {
+  if (const std::optional<ExportTarget> target = find_export_target(options.target)) {
+    compile_export(*target, options);
+    return 0;
+  }
   const std::string artefact = compiled_artefact(options, load_policy(options.policy));
   if (!options.output_file.empty()) {
     write_file_atomically(options.output_file, artefact);

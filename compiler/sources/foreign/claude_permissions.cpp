@@ -32,6 +32,8 @@ std::string unescape_rule(std::string_view text) {
 }
 
 void read_bash_rule(Translation& out, const PermissionRule& rule) {
+  // This names the tool's flag and no command. Leaving the sandbox takes a person anyway.
+  if (rule.decision == Decision::kAsk && rule.content == "dangerouslyDisableSandbox:true") return;
   out.add(command_key_for(rule.decision), rule.content.empty() ? "*" : rule.content, rule.node);
 }
 

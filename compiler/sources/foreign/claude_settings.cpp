@@ -192,6 +192,7 @@ constexpr Translation::Row kSandboxRuntimeRows[] = {
     {"filesystem.disabled", stay_confined},
     {"network.allowedDomains", read_allowed_domains},
     {"network.deniedDomains", read_denied_domains},
+    {"network.deniedResolvedAddresses", read_denied_domains},
     {"network.strictAllowlist", nullptr},
     {"network.allowAllUnixSockets", stay_confined},
     {"credentials.files", read_denied_paths},
