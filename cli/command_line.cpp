@@ -10,6 +10,7 @@
 #include "cli/allow.h"
 #include "cli/completion.h"
 #include "cli/diff.h"
+#include "cli/guest.h"
 #include "cli/init.h"
 #include "cli/learn.h"
 #include "cli/lsp/lsp.h"
@@ -90,7 +91,9 @@ Words parse_with_command(CLI::App& app, Words words) {
 int start_run(CLI::App& app, Words words) {
   RunOptions options;
   add_policy_flags(app, options.policy);
-  add_value(app, "--engine", "NAME", options.engine, "How to enforce the policy: auto, full, supervisor or namespaces");
+  add_value(app, "--engine", "NAME", options.engine,
+            "How to enforce the policy: auto, full, supervisor, namespaces, container, gvisor, microvm or firecracker");
+  add_value(app, "--rootfs", "DIR", options.rootfs, "For a container or VM: its root. Default: the system folders");
   add_value(app, "--report", "FILE", options.report_file, "Write the denials there as JSON lines");
   app.add_flag("--trace", options.trace, "Also name every denied read (slower)");
   options.command = parse_with_command(app, std::move(words));
@@ -379,6 +382,7 @@ int run_command_line(std::vector<std::string> words) {
   }
   // Building a parser would be a tenth of a hook's time.
   if (name == "hook" && words.size() == 2 && !words[1].starts_with('-')) return hook_command(words[1]);
+  if (name == "guest") guest_command(words);
   if (name == kProbeCommand) return probe_command(words);
   const Subcommand* command = std::ranges::find(kSubcommands, name, &Subcommand::name);
   if (command == std::end(kSubcommands)) throw Error(cat("unknown command ", in_quotes(name), "; see policyc --help"));

@@ -41,6 +41,14 @@ UniqueFd open_report_file(const std::string& path, const Policy& policy, const s
   return file;
 }
 
+std::string root_file_system(const std::string& folder, bool has_guest) {
+  if (folder.empty()) return {};
+  if (!has_guest) throw Error("--rootfs needs --engine container, gvisor, microvm or firecracker");
+  if (!UniqueFd(open(folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)))
+    fail_to(cat("use ", printable(folder), " as the root file system"));
+  return resolve_path(disk(), absolute_path(folder)).path;
+}
+
 void name_hidden_paths(const Job& job, Report& report) {
   const std::vector<CountedDenial> known = report.denials();
   for (const Denial& denial :
@@ -84,10 +92,12 @@ int run_command(const RunOptions& options) {
 
 void run_confined(const RunOptions& options, const std::string& advice, const AfterRun& after) {
   const Engine* engine = engine_named(options.engine);
+  const bool has_guest = engine != nullptr && engine->launch != nullptr;
+  const std::string rootfs = root_file_system(options.rootfs, has_guest);
   reserve_standard_streams();
   const bool has_listener = engine != nullptr || listener_is_free();  // Before a helper shares this process's memory.
   std::optional<Namespaces> namespaces;
-  if (engine == nullptr || engine->uses_namespaces) namespaces.emplace();
+  if (engine == nullptr || (engine->uses_namespaces && !has_guest)) namespaces.emplace();
   PolicyOptions policy_options = options.policy;
   if (!options.report_file.empty() && !options.report_file.starts_with("/dev/"))
     policy_options.own_files.push_back(absolute_path(options.report_file));
@@ -98,11 +108,11 @@ void run_confined(const RunOptions& options, const std::string& advice, const Af
   if (engine == nullptr) refuse_to_run("a sandbox needs either user namespaces or the seccomp listener");
   if (!engine->uses_namespaces) namespaces.reset();
   if (!engine->uses_listener && options.trace) {
-    throw Error(
-        "--trace and learn need the seccomp listener, as the namespaces engine does not see a command's calls; "
-        "`policyc explain` answers for a path or a host");
+    throw Error(cat("--trace and learn need the seccomp listener, as the ", engine->name,
+                    " engine does not see a command's calls; `policyc explain` answers for a path or a host"));
   }
-  if (const auto folders = namespaces ? std::vector<std::string>() : other_device_folders(); !folders.empty()) {
+  if (const auto folders = engine->uses_namespaces ? std::vector<std::string>() : other_device_folders();
+      !folders.empty()) {
     std::ranges::transform(folders, std::back_inserter(policy_options.deny_read), escape_wildcards);
     policy = load_policy(policy_options);
   }
@@ -113,12 +123,12 @@ void run_confined(const RunOptions& options, const std::string& advice, const Af
   if (host.lacks_namespaces)
     policy.files.share_folder("/dev/shm", {});  // It is the host's, so it is treated as /tmp is.
   Plan plan = lower(policy, host, disk(), {.notify_reads = options.trace});
-  if (host.lacks_listener) grant_listed_sockets(policy, disk(), plan);
-  const Job job{policy, plan, options.command, current_folder(), takes_approvals};
+  if (host.lacks_listener && !has_guest) grant_listed_sockets(policy, disk(), plan);
+  const Job job{policy, plan, options.command, current_folder(), takes_approvals, rootfs};
   const UniqueFd report_file = open_report_file(options.report_file, policy, job.working_folder);
 
   Report report(takes_approvals);
-  const int status = launch(namespaces ? &*namespaces : nullptr, job, report);
+  const int status = has_guest ? engine->launch(job, report) : launch(namespaces ? &*namespaces : nullptr, job, report);
   if (status != 0 && !options.trace) name_hidden_paths(job, report);
   report.finish();
   std::vector<Denial> denials;

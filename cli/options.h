@@ -29,6 +29,7 @@ struct PolicyOptions {
 struct RunOptions {
   PolicyOptions policy;
   std::string engine = "auto";
+  std::string rootfs;
   std::string report_file;
   bool trace = false;
   std::vector<std::string> command;  ///< `-c SCRIPT` has been turned into a shell's argv.

@@ -13,15 +13,21 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "runtime/engines/host_probe.h"
+#include "runtime/oci/launcher.h"
 #include "runtime/sandbox/seccomp.h"
+#include "runtime/vm/launcher.h"
 
 namespace policyc {
 namespace {
 
-constexpr std::array<Engine, 3> kEngines{{
+constexpr std::array<Engine, 7> kEngines{{
     {"full", true, true},
     {"supervisor", false, true},
     {"namespaces", true, false},
+    {"container", true, false, launch_container, check_container},
+    {"gvisor", true, false, launch_gvisor, check_gvisor},
+    {"microvm", true, false, launch_microvm, check_microvm},
+    {"firecracker", true, false, launch_firecracker, check_firecracker},
 }};
 
 struct ListenerProbe {
@@ -51,7 +57,8 @@ const Engine* engine_named(std::string_view name) {
 
 const Engine* best_engine(bool has_namespaces, bool has_listener) {
   const auto found = std::ranges::find_if(kEngines, [&](const Engine& engine) {
-    return (has_namespaces || !engine.uses_namespaces) && (has_listener || !engine.uses_listener);
+    return engine.launch == nullptr && (has_namespaces || !engine.uses_namespaces) &&
+           (has_listener || !engine.uses_listener);
   });
   return found == kEngines.end() ? nullptr : &*found;
 }

@@ -3,15 +3,23 @@
 
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "compiler/targets/host_facts.h"
 
 namespace policyc {
 
+class Report;
+struct HostCheck;
+struct Job;
+
 struct Engine {
   std::string_view name;
   bool uses_namespaces;
   bool uses_listener;
+  /// Set for the engines that drive another runtime, which `auto` never takes. Their plan is the `namespaces` engine's.
+  int (*launch)(const Job& job, Report& report) = nullptr;
+  std::vector<HostCheck> (*check)() = nullptr;
 };
 
 /// In the order that `auto` prefers them.

@@ -16,6 +16,7 @@ struct Job {
   std::vector<std::string> argv;
   std::string working_folder;
   bool follows_approvals = false;
+  std::string rootfs;  ///< Absolute. Empty for the host's system folders.
 };
 
 /// Makes the workspace's private and cache folders, and checks that nobody else could have prepared them. Call it

@@ -54,7 +54,7 @@ TEST_CASE("auto takes the engine that the host can run, and refuses when there i
 TEST_CASE("an unknown engine is refused with the names of the others", "[once]") {
   const Outcome outcome = World().policyc({"run", "--engine", "jail", "--", "true"});
   CHECK(outcome.status == 125);
-  CHECK_THAT(outcome.err, has("auto, full, supervisor and namespaces"));
+  CHECK_THAT(outcome.err, has("auto, full, supervisor, namespaces, container, gvisor, microvm and firecracker"));
 }
 
 }  // namespace
