@@ -281,6 +281,7 @@ TEST_CASE("each loss of an export has its line and its direction") {
       {"claude", "credential = [{env = 'MINE', hosts = ['x.test']}]", "stricter: credential", "\"MINE\""},
       {"claude", "network.http = [{host = 'x.test', methods = ['GET']}]", "stricter: network.http",
        "WebFetch(domain:x.test)"},
+      {"claude", "filesystem.allow_read = ['~/.aws']", "stricter: filesystem.allow_read", ""},
       {"claude", "network.deny = ['10.0.0.0/8']", "LOOSER: network.deny", ""},
       {"codex", "network.allow = ['x.test:443']", "LOOSER: network.allow", "network_proxy = true"},
       {"codex", "network.allow = ['localhost:5432']", "stricter: network.allow", "enabled = false"},

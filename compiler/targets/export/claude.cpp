@@ -249,6 +249,16 @@ void export_claude(ExportDraft& draft) {
     draft.lose_built_in(Drift::kLooser, "command rules", "Claude Code does not look into bash -c, eval or find -exec");
   }
   add_file_tool_rules(draft, files, lists);
+  for (const PortablePath& allow : files.allow_read) {
+    const auto is_store = [&](const Rule& deny) {
+      return deny.origin.layer == Layer::kDefaults && is_within(allow.str(), deny.text);
+    };
+    if (allow.rule.origin.layer == Layer::kDefaults ||
+        std::ranges::none_of(draft.settings.filesystem.deny_read, is_store))
+      continue;
+    draft.lose(Drift::kStricter, allow.rule,
+               "Claude Code may hide this store itself, until the user's own settings reopen it");
+  }
   for (const std::string& host : section.hosts.deny) {
     if (host.find(':') == std::string::npos) add_once(lists.deny, as_permission_rule("WebFetch", "domain:" + host));
   }
