@@ -35,6 +35,7 @@ TEST_CASE("installed from the .deb, policyc sandboxes a command and installs its
   CHECK(world.exists("home/root/usr/share/zsh/vendor-completions/_policyc"));
   CHECK_THAT(world.read("home/root/usr/share/doc/policyc/copyright"), has("Apache License 2.0"));
   CHECK_THAT(world.read("home/root/usr/share/doc/policyc/third-party/libseccomp-dev"), has("LGPL"));
+  CHECK_THAT(world.outside("cat ~/root/usr/share/doc/policyc/third-party/*-unicode").out, has("Unicode"));
   check_installed_copy(world, "home/root/usr");
 
   world.prepare(dpkg + "--purge policyc");

@@ -10,7 +10,8 @@ import select
 import sys
 
 SHELLS = {
-    "bash": (["bash", "--norc", "-i"], r"""bind -x '"\C-t": printf "<%s>%s<%s>" 1 "$READLINE_LINE" 2; READLINE_LINE='"""),
+    "bash": (["bash", "--norc", "-i"],
+             r"""bind -x '"\C-t": printf "<%s>%s<%s>" 1 "$READLINE_LINE" 2; READLINE_LINE='"""),
     "zsh": (["zsh", "-f", "-i"],
             r"""show() { printf '<%s>%s<%s>' 1 "$BUFFER" 2; BUFFER= }; zle -N show; bindkey -e '^T' show"""),
     "fish": (["fish", "--no-config", "-i"],
