@@ -14,7 +14,7 @@ TEST_CASE("the VS Code extension shows a diagnostic, or says that policyc is mis
               "`scripts/setup slow` installs Chromium, and code-server if there is micromamba");
   World world(getuid());  // Another user may be unable to enter the checkout.
   world.environment["PATH"] = cat(tools, ':', world.environment["PATH"]);
-  world.environment["NODE_PATH"] = extension + "/node_modules";
+  world.environment["NODE_PATH"] = extension + "/packaging/node_modules";
   world.environment["DBUS_SYSTEM_BUS_ADDRESS"] = "disabled:";
   world.environment["EXTENSIONS_GALLERY"] = "{}";
   world.environment["npm_config_update_notifier"] = "false";
