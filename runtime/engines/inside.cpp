@@ -162,33 +162,6 @@ int watch_over(const Spawned& command, std::optional<Supervisor>& supervisor, st
   }
 }
 
-/// Gives stragglers such as the `tee` in `> >(tee log)` a moment to finish, and names those that are left.
-std::set<std::string> see_off_background_jobs() {
-  constexpr int kGraceMs = 50;
-  const timespec millisecond{0, 1'000'000};
-  for (int waited = 0;; ++waited) {
-    pid_t child = 0;
-    while ((child = waitpid(-1, nullptr, WNOHANG | __WALL)) > 0) {
-    }
-    if (child < 0) return {};
-    if (waited == kGraceMs) break;
-    nanosleep(&millisecond, nullptr);
-  }
-  std::set<std::string> names;
-  for (const pid_t pid : command_processes()) {
-    const Result<std::string> name = read_file(cat("/proc/", pid, "/comm"), 64);
-    if (name && names.size() < 8) names.insert(printable(trim(*name)));
-  }
-  return names;
-}
-
-void name_ended_jobs(const std::set<std::string>& names, const Channel& launcher) {
-  if (names.empty()) return;
-  launcher.send({Topic::kNotice, 0,
-                 cat("ended what the command left running (", join({names.begin(), names.end()}, ", "),
-                     "): nothing outlives a run, so keep a server in the foreground of a command of its own")});
-}
-
 [[noreturn]] void finish(const Channel& launcher, int wait_status) {
   end_all_commands();
   close(STDERR_FILENO);
@@ -250,11 +223,11 @@ SandboxNetwork enter_namespaces(const Job& job, Namespaces& namespaces) {
     // Unwinding would take the listener and the guard from under the workers, whose death would spare the commands.
     give_up(launcher, Topic::kNotice, error);
   }
-  const std::set<std::string> left_running = see_off_background_jobs();
+  const std::string left_running = see_off_background_jobs();
   end_all_commands();  // Before anything that waits for the launcher.
   reopened.hand_back_offsets();
   for (const Denial& hit : limits.hits()) report(hit);
-  name_ended_jobs(left_running, launcher);
+  if (!left_running.empty()) launcher.send({Topic::kNotice, 0, left_running});
   for (std::string& notice : guard.conclude()) launcher.send({Topic::kNotice, 0, std::move(notice)});
   finish(launcher, status);
 }

@@ -9,7 +9,9 @@
 #include <cstring>
 #include <set>
 
+#include "base/file_view.h"
 #include "base/files.h"
+#include "base/paths.h"
 #include "base/text.h"
 
 namespace policyc {
@@ -119,6 +121,23 @@ void Interception::disguise(Environment& environment) const {
     }
   }
   for (const Secret& secret : found_) environment[secret.rule->variable] = secret.placeholder;
+}
+
+Environment Interception::start_for_guest(Environment& environment, const std::string& folder) {
+  constexpr size_t kMaxTrustFileBytes = 4 << 20;
+  disguise(environment);
+  trust_.announce(environment);
+  for (auto& [name, value] : environment) replace_everywhere(value, trust_.path(), folder);
+  start_outside();
+  const Result<std::vector<FolderEntry>> entries = disk().list(trust_.path());
+  if (!entries) fail_to("list the run's certificates", entries.error());
+  Environment files;
+  for (const FolderEntry& entry : *entries) {
+    Result<std::string> content = read_file(join_path(trust_.path(), entry.name), kMaxTrustFileBytes);
+    if (!content) fail_to("read the run's certificates", content.error());
+    files[entry.name] = std::move(*content);
+  }
+  return files;
 }
 
 void Interception::start_inside(Environment& environment) {

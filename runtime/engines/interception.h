@@ -28,6 +28,10 @@ class Interception {
   /// environment, wipes the values from it and from this process, and waits until the files are there.
   void start_inside(Environment& environment);
 
+  /// Both halves, for a command that shares no memory or files with the host. Returns the names and contents of the
+  /// trust files, which `environment` then expects in `folder`.
+  Environment start_for_guest(Environment& environment, const std::string& folder);
+
  private:
   void disguise(Environment& environment) const;
 

@@ -12,11 +12,9 @@
 #include "runtime/engines/held_files.h"
 #include "runtime/engines/host_probe.h"
 #include "runtime/engines/inside.h"
-#include "runtime/engines/interception.h"
+#include "runtime/engines/job_proxy.h"
 #include "runtime/engines/signals.h"
 #include "runtime/proxy/door.h"
-#include "runtime/proxy/live_policy.h"
-#include "runtime/proxy/proxy.h"
 #include "runtime/sandbox/network.h"
 #include "runtime/sandbox/process_tree.h"
 #include "runtime/sandbox/unsupervised_files.h"
@@ -56,7 +54,7 @@ class Launcher {
       close_steerable_sockets(inherited.files);
       inherited.forwarded = ports_to_forward(job_.policy, {door_folder(job_.policy.places)});
     }
-    if (!job_.policy.network.http().empty()) inherited.interception = &interception_.emplace(job_.policy);
+    inherited.interception = proxy_.emplace(job_, report_).interception();
     std::pair<Channel, Channel> channels = Channel::make_pair();
     try {
       supervisor_ = fork_supervisor([&] {
@@ -68,7 +66,7 @@ class Launcher {
     }
     channels.second.close();
     dead_end_ = std::move(host_network.dead_end);
-    if (interception_) interception_->start_outside();
+    if (inherited.interception != nullptr) inherited.interception->start_outside();
     sockets_ = namespaces_ != nullptr ? namespaces_->take_network().sockets : std::move(host_network.sockets);
 
     const Terminal terminal;
@@ -80,7 +78,7 @@ class Launcher {
     supervisor_ = -1;
     if (namespaces_ == nullptr && !status_) end_all_commands();
     door_.reset();
-    proxy_.reset();
+    proxy_->stop();
     if (failure_) refuse_to_run(*failure_);
     if (!status_) throw Error("the supervisor died, so the command was ended");
     for (const Denial& hit : limits_.hits()) report_.add(hit);
@@ -122,17 +120,12 @@ class Launcher {
     }
   }
 
-  /// Most commands never use the network, so the proxy starts when it is first needed.
   Proxy& proxy() {
-    if (!proxy_) {
+    if (proxy_->running() == nullptr) {
       const Doors* known = &doors();
-      if (job_.follows_approvals) live_.emplace(job_.policy.places, job_.policy.settings.network);
-      proxy_.emplace(
-          job_.policy.network, std::move(sockets_), [this](const Denial& denial) { report_.add(denial); }, known,
-          interception_ ? &interception_->authority() : nullptr, interception_ ? &interception_->secrets() : nullptr,
-          live_ ? &*live_ : nullptr, &job_.policy);
+      proxy_->start(std::move(sockets_), known);
     }
-    return *proxy_;
+    return *proxy_->running();
   }
 
   /// A door is named for its network, whose cookie the kernel never gives out twice, and for its proxy's port there.
@@ -191,9 +184,7 @@ class Launcher {
   UniqueFd dead_end_;
   std::optional<Doors> doors_;
   std::optional<OwnDoor> door_;
-  std::optional<LivePolicy> live_;
-  std::optional<Interception> interception_;
-  std::optional<Proxy> proxy_;
+  std::optional<JobProxy> proxy_;
   std::optional<int> status_;
   std::optional<std::string> failure_;
 };

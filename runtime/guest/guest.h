@@ -16,6 +16,8 @@ class GuestHooks {
   virtual UniqueFd open_link() = 0;
   /// Gets `GuestSetup::extra`, with init's privileges. Afterwards /proc, /dev/ptmx and the working folder must exist.
   virtual void before(const std::string& /*extra*/) {}
+  /// In the command's process, when it has no privileges left and before its filter: the place for Landlock.
+  virtual void confine() {}
   /// Once every other process has gone, with init's privileges. Returns `GuestOutcome::extra`.
   virtual std::string after(int /*wait_status*/) { return {}; }
   /// The last thing, also after a failure. If it returns, the process exits.

@@ -24,8 +24,10 @@ struct GuestSetup {
   /// The guest makes this folder, if the run has certificates of its own. Its parent must be writable and private.
   std::string trust_folder = "/tmp/.policyc-trust";
   bool filter_can_kill = true;  ///< False for gVisor: the filter then fails such calls with ENOSYS.
-  bool holds_limits = true;     ///< False if the launcher holds `limits.memory` and `limits.processes` itself.
-  int runtime = -1;             ///< Optional: a descriptor, such as a pidfd, that is readable once the runtime is gone.
+  /// The guest holds `limits.memory` and `limits.processes` as `Limits` does, or refuses: it needs a cgroup mount after
+  /// `GuestHooks::before`, which the command must not be able to write. False if the launcher holds them.
+  bool holds_limits = true;
+  int runtime = -1;  ///< Optional: a descriptor, such as a pidfd, that is readable once the runtime is gone.
   std::chrono::seconds start_time{60};  ///< For booting and `GuestHooks::before`.
   std::chrono::seconds stop_time{60};   ///< For `GuestHooks::after`.
 };

@@ -6,6 +6,7 @@
 #include <poll.h>
 
 #include <algorithm>
+#include <atomic>
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
 #include <csignal>
@@ -39,12 +40,17 @@ Task<> serve_client(Session& session) {
   co_await serve_http(session);
 }
 
-Task<> serve_forwarded_client(Session& session) {
-  const asio::ip::tcp::endpoint dialled = session.client.socket.local_endpoint();
-  Route route = session.gate.redirected_route({Host(address_in(dialled.data()).value()), dialled.port()});
+Task<> serve_direct_client(Session& session, Endpoint dialled) {
+  Route route = session.gate.redirected_route(dialled);
   const std::optional<Failure> failure = co_await reach(session, route);
   if (failure) co_return session.abort();
   co_await tunnel(session, std::move(route));
+}
+
+Task<> serve_forwarded_client(Session& session) {
+  const asio::ip::tcp::endpoint local = session.client.socket.local_endpoint();
+  const Endpoint dialled{Host(address_in(local.data()).value()), local.port()};
+  co_await serve_direct_client(session, dialled);
 }
 
 bool has_poll_event(int fd, short event) {
@@ -61,17 +67,20 @@ class Service {
         doors_(std::move(doors)),
         tls_(std::move(tls)),
         secrets_(secrets),
-        listener_(io_, sockets.stream.release()),
+        listener_(io_),
         names_(io_),
         publisher_(io_.get_executor(), doors_, std::bind_front(&Service::join_visitor, this)) {
-    listener_.non_blocking(true);
+    if (sockets.stream) {
+      listener_.assign(sockets.stream.release());
+      listener_.non_blocking(true);
+    }
     if (sockets.dns) names_.assign(sockets.dns.release());
   }
 
   void follow(LivePolicy* live) { gate_.follow(live); }
 
   void run() {
-    keep_running(accept_clients(listener_));
+    if (listener_.is_open()) keep_running(accept_clients(listener_));
     keep_running(sweep_sessions());
     if (names_.is_open()) keep_running(answer_names());
     try {
@@ -101,6 +110,25 @@ class Service {
       forwarded_.emplace_back(io_, fd.release()).non_blocking(true);
       keep_running(accept_clients(forwarded_.back()));
     });
+  }
+
+  /// For another thread to call.
+  bool adopt(UniqueFd client, const std::optional<Endpoint>& dialled) {
+    if (awaiting_adoption_ >= kMaxSessions) return false;
+    ++awaiting_adoption_;
+    asio::post(io_, [this, fd = std::move(client), dialled]() mutable {
+      --awaiting_adoption_;
+      Socket socket(io_);
+      ErrorCode error;
+      if (!has_room()) return;
+      socket.assign(asio::ip::tcp::v4(), fd.get(), error);
+      if (error) return;
+      fd.release();
+      socket.non_blocking(true);
+      const auto session = add_session(std::move(socket));
+      session->spawn(dialled ? serve_direct_client(*session, *dialled) : serve_client(*session));
+    });
+    return true;
   }
 
  private:
@@ -200,7 +228,8 @@ class Service {
     for (;;) {
       co_await rest(kSweepInterval);
       for (const auto& session : live_sessions()) {
-        const bool abandoned = !session->sending && has_poll_event(session->client.socket.native_handle(), POLLERR);
+        const bool abandoned =
+            !session->sending && has_poll_event(session->client.socket.native_handle(), POLLERR | POLLHUP);
         const bool is_overdue = session->deadline < Clock::now();
         if (is_overdue && session->on_overdue) std::exchange(session->on_overdue, nullptr)();
         if (abandoned || is_overdue || session->is_revoked()) session->abort();
@@ -234,6 +263,7 @@ class Service {
   std::list<Descriptor> forwarded_;
   Publisher publisher_;
   std::vector<std::weak_ptr<Session>> sessions_;
+  std::atomic<size_t> awaiting_adoption_ = 0;
 };
 
 }  // namespace
@@ -243,6 +273,7 @@ struct Proxy::Server {
   std::function<void()> stop;
   std::function<void(uint16_t, UniqueFd)> publish;
   std::function<void(UniqueFd)> forward;
+  std::function<bool(UniqueFd, const Endpoint*)> adopt;
   std::thread thread;
 };
 
@@ -255,6 +286,9 @@ Proxy::Proxy(const NetworkPolicy& policy, ProxySockets sockets, DenialSink repor
   service->follow(live);
   server_->publish = [service](uint16_t port, UniqueFd done) { service->publish(port, std::move(done)); };
   server_->forward = [service](UniqueFd listener) { service->forward(std::move(listener)); };
+  server_->adopt = [service](UniqueFd client, const Endpoint* dialled) {
+    return service->adopt(std::move(client), dialled != nullptr ? std::optional(*dialled) : std::nullopt);
+  };
   server_->stop = [service] { service->stop(); };
   // The thread starts with every signal blocked, so that none meant for the command is ever delivered to it.
   sigset_t all;
@@ -268,6 +302,8 @@ Proxy::Proxy(const NetworkPolicy& policy, ProxySockets sockets, DenialSink repor
 void Proxy::publish(uint16_t port, UniqueFd done) { server_->publish(port, std::move(done)); }
 
 void Proxy::forward(UniqueFd listener) { server_->forward(std::move(listener)); }
+
+bool Proxy::adopt(UniqueFd client, const Endpoint* dialled) { return server_->adopt(std::move(client), dialled); }
 
 Proxy::~Proxy() {
   server_->stop();

@@ -14,11 +14,12 @@ class LivePolicy;
 class NetworkPolicy;
 class Secrets;
 struct Doors;
+struct Endpoint;
 struct Policy;
 
 struct ProxySockets {
-  UniqueFd stream;  ///< A listening TCP socket, for HTTP, CONNECT and SOCKS5 alike.
-  UniqueFd dns;     ///< A bound UDP socket.
+  UniqueFd stream;  ///< A listening TCP socket, for HTTP, CONNECT and SOCKS5 alike. None if clients are adopted.
+  UniqueFd dns;     ///< A bound UDP socket, or one of a pair.
 };
 
 /// The SOCKS5 command by which the supervisor passes on a `connect` from a client that ignores the proxy variables.
@@ -42,6 +43,8 @@ class Proxy {
   void publish(uint16_t port, UniqueFd done);
   /// Serves a socket that listens inside. Its clients speak no proxy protocol, and mean the address that they dialled.
   void forward(UniqueFd listener);
+  /// Serves one client, on a socket of any family. With `dialled`, it is as those of `forward`. False if too many wait.
+  bool adopt(UniqueFd client, const Endpoint* dialled);
 
  private:
   struct Server;

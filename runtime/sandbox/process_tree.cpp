@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <ctime>
 #include <map>
+#include <set>
 
 #include "base/file_view.h"
 #include "base/files.h"
@@ -50,6 +51,27 @@ std::vector<pid_t> command_processes() {
     for (auto child = first; child != last; ++child) found.push_back(child->second);
   }
   return found;
+}
+
+std::string see_off_background_jobs() {
+  constexpr int kGraceMs = 50;
+  const timespec millisecond{0, 1'000'000};
+  for (int waited = 0;; ++waited) {
+    pid_t child = 0;
+    while ((child = waitpid(-1, nullptr, WNOHANG | __WALL)) > 0) {
+    }
+    if (child < 0) return {};
+    if (waited == kGraceMs) break;
+    nanosleep(&millisecond, nullptr);
+  }
+  std::set<std::string> names;
+  for (const pid_t pid : command_processes()) {
+    const Result<std::string> name = read_file(cat("/proc/", pid, "/comm"), 64);
+    if (name && names.size() < 8) names.insert(printable(trim(*name)));
+  }
+  if (names.empty()) return {};
+  return cat("ended what the command left running (", join({names.begin(), names.end()}, ", "),
+             "): nothing outlives a run, so keep a server in the foreground of a command of its own");
 }
 
 void signal_commands(int number) {

@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include <string>
 #include <vector>
 
 namespace policyc {
@@ -13,6 +14,10 @@ void adopt_orphans();
 /// Whether `thread` exists and belongs to one of them.
 bool is_command_thread(pid_t thread);
 std::vector<pid_t> command_processes();
+
+/// Gives stragglers such as the `tee` in `> >(tee log)` a moment to finish. Returns the notice for ending those that
+/// are left; empty if none is.
+std::string see_off_background_jobs();
 
 void signal_commands(int number);
 /// Returns once every one has been killed and reaped.
