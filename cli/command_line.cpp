@@ -234,7 +234,7 @@ int start_allow(CLI::App& app, Words words) {
 int start_compile(CLI::App& app, Words words) {
   CompileOptions options;
   add_value(app, "--target", "NAME", options.target,
-            "plan, landlock, seccomp (raw BPF), proxy, claude, codex, codex-rules or srt")
+            "plan, landlock, seccomp (raw BPF), proxy, oci, claude, codex, codex-rules or srt")
       ->required();
   add_value(app, "--arch", "NAME", options.architecture, "x86-64 or arm64. Default: this machine's");
   add_value(app, "-o,--output", "FILE", options.output_file, "Default: standard output");

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/compile_export.h"
 #include "cli/load_policy.h"
+#include "compiler/targets/oci_export.h"
 #include "compiler/targets/plan.h"
 #include "compiler/targets/proxy_table.h"
 #include "runtime/engines/host_probe.h"
@@ -21,14 +22,21 @@ HostFacts host_to_compile_for(const std::string& architecture) {
   return host;
 }
 
+std::string oci_artefact(const Policy& policy, const HostFacts& host) {
+  const OciConfig config = export_oci(policy, host.architecture, geteuid(), getegid(), disk());
+  for (const std::string& gap : config.left_out) tell(cat("left out: ", gap));
+  return oci_config_json(config);
+}
+
 std::string compiled_artefact(const CompileOptions& options, const Policy& policy) {
   if (options.target == "proxy") return proxy_table_json(policy.network);
+  if (options.target == "oci") return oci_artefact(policy, host_to_compile_for(options.architecture));
   const Plan plan = lower(policy, host_to_compile_for(options.architecture), disk());
   if (options.target == "plan") return plan_json(policy, plan);
   if (options.target == "landlock") return landlock_json(plan.landlock);
   if (options.target != "seccomp") {
     throw Error(cat("unknown target ", in_quotes(options.target),
-                    "; write plan, landlock, seccomp, proxy, claude, codex, codex-rules or srt"));
+                    "; write plan, landlock, seccomp, proxy, oci, claude, codex, codex-rules or srt"));
   }
   if (options.output_file.empty() && isatty(STDOUT_FILENO) != 0) {
     throw Error("the seccomp target is raw BPF; send it to a file with -o");

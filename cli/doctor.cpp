@@ -9,6 +9,7 @@
 #include "cli/self_test.h"
 #include "runtime/engines/choice.h"
 #include "runtime/engines/host_probe.h"
+#include "runtime/oci/runtimes.h"
 #include "runtime/sandbox/namespaces.h"
 
 namespace policyc {
@@ -47,6 +48,48 @@ std::vector<Guarantee> guarantees_on(const HostFacts& host) {
   };
 }
 
+/// Where a container engine holds a guarantee otherwise than `namespaces` does.
+struct ContainerWall {
+  std::string_view guarantee;
+  std::string_view under_runc;
+  std::string_view under_gvisor;
+};
+
+constexpr ContainerWall kContainerWalls[] = {
+    {"writes", "", "the host's read-only mounts"},
+    {"protected_paths", "", "the host's read-only mounts"},
+    {"reads", "a root of its own, masks", "a root of its own, masks"},
+    {"network", "", "gVisor's network stack, proxy"},
+    {"unix_sockets", "", "gVisor's kernel"},
+    {"signals", "PID namespace", "gVisor's kernel"},
+    {"syscalls", "", "seccomp, gVisor's kernel"},
+};
+
+std::vector<Guarantee> guarantees_of(const Engine* engine, const HostFacts& host) {
+  std::vector<Guarantee> guarantees = guarantees_on(host);
+  if (engine == nullptr || (engine->name != kRunc.engine && engine->name != kRunsc.engine)) return guarantees;
+  for (const ContainerWall& wall : kContainerWalls) {
+    const std::string_view by = engine->name == kRunc.engine ? wall.under_runc : wall.under_gvisor;
+    if (!by.empty()) std::ranges::find(guarantees, wall.guarantee, &Guarantee::name)->held_by = by;
+  }
+  return guarantees;
+}
+
+/// The engines that `auto` never takes, and whose program is there. None is started.
+std::vector<std::string> further_engines() {
+  constexpr std::pair<std::string_view, std::string_view> kPrograms[] = {
+      {kRunc.engine, kRunc.program},
+      {kRunsc.engine, kRunsc.program},
+      {"microvm", kNativeArchitecture == Architecture::kX64 ? "qemu-system-x86_64" : "qemu-system-aarch64"},
+      {"firecracker", "firecracker"}};
+  const std::string search_path = variable(current_environment(), "PATH");
+  std::vector<std::string> names;
+  for (const auto& [engine, program] : kPrograms) {
+    if (find_runtime_program(program, search_path, {})) names.emplace_back(engine);
+  }
+  return names;
+}
+
 struct Diagnosis {
   std::string kernel;
   HostFacts host;
@@ -81,7 +124,7 @@ void test_this_host(Diagnosis& diagnosis, const std::string& engine_name) {
     diagnosis.checks = {{"no outer policyc sandbox", diagnosis.test.problem, diagnosis.fix}};
     return;
   }
-  diagnosis.checks = check_host();
+  diagnosis.checks = engine != nullptr && engine->check != nullptr ? engine->check() : check_host();
   if (engine == nullptr) {
     const bool has_listener = listener_is_free();
     engine = best_engine(Namespaces().are_usable(), has_listener);
@@ -179,7 +222,7 @@ std::string diagnosis_as_json(const Diagnosis& diagnosis) {
         cat(R"({"feature": )", in_quotes(check.feature), R"(, "ok": )", check.problem.empty() ? "true" : failure, '}'));
   }
   std::vector<std::string> guarantees;
-  for (const Guarantee& guarantee : guarantees_on(diagnosis.host))
+  for (const Guarantee& guarantee : guarantees_of(diagnosis.engine, diagnosis.host))
     guarantees.push_back(guarantee_as_json(guarantee, diagnosis.test.results));
   const std::string& problem = diagnosis.test.problem;
   return cat(R"({"version": 1, "kernel": )", in_quotes(diagnosis.kernel), R"(, "landlock_abi": )",
@@ -226,7 +269,13 @@ std::string diagnosis_as_text(const Diagnosis& diagnosis, const DoctorOptions& o
       cat("none, so `policyc run", options.engine == "auto" ? "" : " --engine " + options.engine, "` refuses to start");
   std::string text =
       cat("Kernel:   ", printable(diagnosis.kernel), "\nLandlock: ", abi > 0 ? cat("ABI ", abi) : no_landlock,
-          "\nEngine:   ", diagnosis.engine != nullptr ? diagnosis.engine->name : refusal, "\n\nFeatures:\n");
+          "\nEngine:   ", diagnosis.engine != nullptr ? diagnosis.engine->name : refusal, '\n');
+  if (options.engine == "auto") {
+    const std::vector<std::string> further = further_engines();
+    text += further.empty() ? "Further:  none is installed; runc, runsc and QEMU each add an engine\n"
+                            : cat("Further:  ", join(further, ", "), " (installed; test one with --engine NAME)\n");
+  }
+  text += "\nFeatures:\n";
   for (const HostCheck& check : diagnosis.checks) {
     text += check.problem.empty()
                 ? cat("  ok       ", check.feature, '\n')
@@ -234,7 +283,7 @@ std::string diagnosis_as_text(const Diagnosis& diagnosis, const DoctorOptions& o
     if (!check.problem.empty() && !check.fix.empty()) text += cat("           to fix it: ", check.fix, '\n');
   }
   text += "\nGuarantees:\n";
-  for (const Guarantee& guarantee : guarantees_on(diagnosis.host))
+  for (const Guarantee& guarantee : guarantees_of(diagnosis.engine, diagnosis.host))
     text += guarantee_as_text(guarantee, diagnosis, options.verbose);
   return text + self_test_as_text(diagnosis) + agents_as_text(diagnosis);
 }

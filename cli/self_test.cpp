@@ -26,6 +26,7 @@
 #include "compiler/policy/environment_policy.h"
 #include "compiler/sources/file_rules.h"
 #include "compiler/sources/keys.h"
+#include "runtime/engines/choice.h"
 #include "runtime/engines/signals.h"
 #include "runtime/sandbox/descriptors.h"
 #include "runtime/sandbox/process_tree.h"
@@ -189,6 +190,15 @@ void excuse_overruled_trials(std::vector<TrialResult>& results, const Stage& sta
   }
 }
 
+/// An engine with a root of its own shows neither the home nor the probe. In sight, the home makes the harder test.
+std::string write_showing_policy(const std::string& scratch, const Stage& stage, const std::string& probe) {
+  std::string path = join_path(scratch, "show.toml");
+  write_file_atomically(
+      path, cat("[filesystem]\nallow_read = [", in_quotes(escape_wildcards(variable(stage.environment(), "HOME"))),
+                ", ", in_quotes(escape_wildcards(probe)), "]\n"));
+  return path;
+}
+
 SelfTest test_in(const std::string& scratch, const std::string& engine, int doctor) {
   Stage control(join_path(scratch, "control"));
   const ProbeRun unconfined = run_probe(probe_arguments(control.targets()), control, doctor);
@@ -199,7 +209,10 @@ SelfTest test_in(const std::string& scratch, const std::string& engine, int doct
   std::vector<std::string> arguments = {"run", "--engine", engine};
   if (const std::string host = stage.host_of(Deed::kConnectListed); !host.empty())
     arguments.insert(arguments.end(), {"--allow-host", host});
-  arguments.insert(arguments.end(), {"--", probe_program(stage)});
+  const std::string probe = probe_program(stage);
+  if (const Engine* named = engine_named(engine); named != nullptr && named->launch != nullptr)
+    arguments.insert(arguments.end(), {"--policy", write_showing_policy(scratch, stage, probe)});
+  arguments.insert(arguments.end(), {"--", probe});
   std::ranges::move(probe_arguments(stage.targets()), std::back_inserter(arguments));
   const ProbeRun confined = run_probe(arguments, stage, doctor);
   if (confined.status != 0) return {.problem = confined.complaint(), .was_refused = confined.status == kOwnFailure};

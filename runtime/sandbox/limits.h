@@ -27,6 +27,8 @@ class Limits {
 
   /// For the command's process, just before it execs. Allocates nothing. False, with errno set, on failure.
   bool take_on() const;
+  /// For a process that cannot call `take_on`: it joins by writing "0" to each.
+  const std::vector<UniqueFd>& members_files() const { return members_files_; }
   /// Set if RLIMIT_NPROC stands in for a cgroup: the most threads that the user namespace may hold.
   std::optional<uint64_t> thread_ceiling() const { return thread_ceiling_; }
 
