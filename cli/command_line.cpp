@@ -202,6 +202,7 @@ int start_diff(CLI::App& app, Words words) {
   add_value(app, "new", "FILE", options.new_file, "The later policy")->required();
   app.add_flag("--json", options.json, "Answer with one JSON object");
   app.add_flag("--admin", options.administrator, "Read the files as drafts of the administrator's");
+  app.add_flag("--anywhere", options.anywhere, "Also compare with the workspace and home elsewhere, as CI should");
   add_value(app, "--workspace", "DIR", options.workspace, "Default: the enclosing git work tree, else this folder");
   parse_words(app, std::move(words));
   return diff_command(options);

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 
+#include "base/paths.h"
 #include "base/text.h"
+#include "cli/diff_anywhere.h"
 #include "cli/find_places.h"
 #include "cli/load_policy.h"
 #include "cli/output.h"
 #include "compiler/diff/diff.h"
+#include "compiler/lint/lone_policy.h"
 #include "compiler/sources/foreign/formats.h"
 #include "compiler/sources/source_text.h"
 #include "hooks/judge.h"
@@ -38,18 +41,25 @@ std::optional<ForeignFormat> foreign_format_of(const std::string& path) {
 }
 
 /// Another tool's paths can start at its file's folder. So if `twin` has the same format, `path` is read in its place.
-diff::Side read_diff_side(const std::string& path, const std::string& twin, const Places& places, bool administrator) {
+diff::Side read_diff_side(const std::string& path, const std::string& twin, const Places& places,
+                          const DiffOptions& asked) {
   const Result<std::string> bytes = disk().read(path, kMaxDocumentBytes);
   if (resolve_path(disk(), path).path == "/dev/null" || (bytes && trim(*bytes).empty())) return {{}, places, disk()};
-  ChainOptions options{administrator ? Layer::kAdministrator : Layer::kCommandLine, places.home};
-  if (!administrator) options.foreign_places = &places;
+  ChainOptions options{asked.administrator ? Layer::kAdministrator : Layer::kCommandLine, places.home,
+                       lies_beside(disk(), path)};
+  if (!asked.administrator) options.foreign_places = &places;
   PolicyChain chain = read_policy_chain(disk(), path, options);
   require_valid({.problems = chain.problems});
+  if (asked.anywhere) {
+    const bool is_apart = path != twin && !is_within(resolve_path(disk(), parent_of(path)).path, places.workspace);
+    for (const std::string& file : chain.files) require_portable_route(file, is_apart ? places.workspace : "");
+  }
   if (!chain.unenforced.empty()) {
     tell(cat("settings that policyc does not enforce are not compared; see policyc check ",
              printable(shell_word(path))));
   }
   if (const auto format = foreign_format_of(path); format && path != twin && format == foreign_format_of(twin)) {
+    options.may_quote = nullptr;  // The bytes are those that have just been read.
     chain = read_policy_chain(StandInFile(twin, *bytes), twin, options);
     require_valid({.problems = chain.problems});
     for (Entry& entry : chain.entries) entry.rule.origin.file = path;
@@ -129,11 +139,13 @@ std::string diff_as_json(const DiffReport& report) {
 int diff_command(const DiffOptions& options) {
   const Places places = find_places(options.workspace);
   const std::string new_path = absolute_path(options.new_file);
-  const diff::Side new_side = read_diff_side(new_path, new_path, places, options.administrator);
-  const diff::Side old_side = read_diff_side(absolute_path(options.old_file), new_path, places, options.administrator);
+  const diff::Side new_side = read_diff_side(new_path, new_path, places, options);
+  const diff::Side old_side = read_diff_side(absolute_path(options.old_file), new_path, places, options);
 
   DiffReport report;
-  for (diff::Finding& finding : diff::find_widenings(old_side, new_side, disk(), judge_for_diff)) {
+  std::vector<diff::Finding> widenings = diff::find_widenings(old_side, new_side, disk(), judge_for_diff);
+  if (widenings.empty() && options.anywhere) widenings = find_widenings_elsewhere(old_side, new_side, judge_for_diff);
+  for (diff::Finding& finding : widenings) {
     (finding.is_decided ? report.wider : report.undecided).push_back(std::move(finding));
   }
   for (diff::Finding& finding : diff::find_widenings(new_side, old_side, disk(), judge_for_diff)) {

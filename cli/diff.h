@@ -11,6 +11,7 @@ struct DiffOptions {
   std::string workspace;
   bool json = false;
   bool administrator = false;  ///< The files are drafts of the administrator's.
+  bool anywhere = false;       ///< The verdict must not rest on this machine's paths.
 };
 int diff_command(const DiffOptions& options);
 

@@ -3,7 +3,8 @@
 set(data "${CMAKE_INSTALL_DATADIR}")
 install(DIRECTORY schemas integrations/apparmor DESTINATION "${data}/policyc")
 install(DIRECTORY integrations DESTINATION "${data}/policyc"
-  PATTERN apparmor EXCLUDE PATTERN node_modules EXCLUDE PATTERN .gitignore EXCLUDE)
+  PATTERN apparmor EXCLUDE PATTERN node_modules EXCLUDE PATTERN .gitignore EXCLUDE
+  PATTERN *.vsix EXCLUDE REGEX "/integrations/vscode/(out|LICENSE)$" EXCLUDE)
 install(DIRECTORY docs DESTINATION "${CMAKE_INSTALL_DOCDIR}")
 install(FILES LICENSE README.md DESTINATION "${CMAKE_INSTALL_DOCDIR}")
 

@@ -130,7 +130,8 @@ Diagnosis diagnose(const std::string& path, const Buffer& buffer, const UnsavedT
   if (is_unrelated_settings(path, buffer.text())) return {};
   const std::string real = resolve_path(disk(), path).path;
   LintOptions options{.places = {.home = find_home(), .environment = current_environment()},
-                      .administrator = path == kAdministratorFile};
+                      .administrator = path == kAdministratorFile,
+                      .is_shown = true};
   const std::string project = project_of_policy(disk(), path, options.places.home);
   const std::string workspace = workspace_of(path, project, options.places.home);
   options.places.workspace = project.empty() ? workspace : project;

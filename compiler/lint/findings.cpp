@@ -88,7 +88,10 @@ std::string_view Findings::token_at(const std::string& file, Position position) 
 
 Finding* Findings::place(std::string_view id, const std::string& file, Position position, std::string message) {
   const FindingLevel level = std::ranges::find(finding_kinds(), id, &FindingKind::id)->level;
-  if (findings_.size() >= kMaxFindings && level != FindingLevel::kError) return nullptr;
+  if (findings_.size() >= kMaxFindings && level != FindingLevel::kError) {
+    if (!cut_at_) cut_at_ = file;
+    return nullptr;
+  }
   const auto width = static_cast<int>(std::ranges::count_if(token_at(file, position), starts_code_point));
   findings_.push_back(
       {std::string(id), level, file, position.line, position.column, position.column + width, std::move(message)});
@@ -97,7 +100,7 @@ Finding* Findings::place(std::string_view id, const std::string& file, Position 
 
 void Findings::add(std::string_view id, const Rule& rule, std::string_view message) {
   const Origin& origin = rule.origin;
-  if (origin.layer == Layer::kDefaults || findings_.size() >= kMaxFindings) return;
+  if (origin.layer == Layer::kDefaults || cut_at_) return;
   if (origin.file.starts_with(kPresetPrefix)) {
     // A preset cannot be edited, so only its cost is told, once, where it is chosen.
     const Entry* chosen = id == "leaky-host" ? entry_choosing(entries_, origin.file) : nullptr;
@@ -151,7 +154,7 @@ void Findings::add_duplicates() {
   std::map<std::string, const Entry*> seen;
   for (const Entry& entry : entries_) {
     const Origin& origin = entry.rule.origin;
-    if (findings_.size() >= kMaxFindings) return;
+    if (cut_at_) return;
     if (entry.key->type == ValueType::kStringTable) continue;
     const auto [known, is_new] = seen.try_emplace(cat(origin.file, '\0', entry.rule.str()), &entry);
     const Position first{known->second->rule.origin.line, known->second->column};
@@ -170,6 +173,10 @@ void Findings::add_duplicates() {
 
 std::vector<Finding> Findings::finish() {
   std::ranges::stable_sort(findings_, {}, [](const Finding& at) { return std::tie(at.file, at.line, at.column); });
+  if (cut_at_) {
+    findings_.push_back({"too-many-findings", FindingLevel::kWarning, *cut_at_, 0, 0, 0,
+                         cat("only the first ", kMaxFindings, " findings are listed; settle them, and check again")});
+  }
   return std::move(findings_);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -38,6 +39,7 @@ class Findings {
   std::map<std::string, std::vector<std::string>> lines_;
   std::set<std::string> said_;
   std::vector<Finding> findings_;
+  std::optional<std::string> cut_at_;  ///< The file of the first finding that is left out.
 };
 
 void lint_paths(Settings settings, const Places& places, const FileView& files, Findings& findings);

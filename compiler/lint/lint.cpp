@@ -32,6 +32,8 @@ constexpr FindingKind kFindingKinds[] = {
      "Name the programs that need to run outside."},
     {"leaky-host", FindingLevel::kWarning, "Anyone can receive data through an allowed host",
      "Name narrower hosts, or limit the requests with [[network.http]] rules."},
+    {"too-many-findings", FindingLevel::kWarning, "There are more findings than are listed",
+     "Settle those that are listed, and check again."},
     {"leaky-preset", FindingLevel::kNote, "A preset allows a host through which anyone can receive data",
      "Limit the requests with [[network.http]] rules."},
     {"duplicate-rule", FindingLevel::kNote, "A file has the same rule twice", "Remove one of them."},
@@ -70,7 +72,7 @@ std::span<const FindingKind> finding_kinds() { return kFindingKinds; }
 
 LintReport lint_file(const FileView& files, const std::string& path, const LintOptions& options) {
   const Places places = with_usual_folders(options.places);
-  const LonePolicy policy = read_lone_policy(files, path, places, options.administrator);
+  const LonePolicy policy = read_lone_policy(files, path, places, options.administrator, options.is_shown);
   return review_policy(files, places, policy.settings, policy.chain);
 }
 

@@ -45,6 +45,7 @@ struct LintOptions {
   /// `workspace` anchors relative paths, and `environment` gives PATH. Only those and `home` need be set.
   Places places;
   bool administrator = false;  ///< The file is the administrator's, or a draft of it.
+  bool is_shown = false;       ///< The reader has its text already, so it may be quoted wherever a link to it leads.
 };
 
 struct LintReport {

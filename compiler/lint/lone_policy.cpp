@@ -5,14 +5,19 @@
 
 namespace policyc {
 
-LonePolicy read_lone_policy(const FileView& files, const std::string& path, const Places& places, bool administrator) {
-  const std::string folder = resolve_path(files, join_path(path, "..")).path;
+std::function<bool(const std::string&)> lies_beside(const FileView& files, const std::string& path) {
+  return [folder = resolve_path(files, parent_of(path)).path](const std::string& other) {
+    return is_within(other, folder);
+  };
+}
+
+LonePolicy read_lone_policy(const FileView& files, const std::string& path, const Places& places, bool administrator,
+                            bool is_shown) {
   administrator = administrator || clean_path(path) == kAdministratorFile;
-  // In CI the file may be a stranger's, and must not get files from elsewhere copied into the log.
-  const auto is_beside = [&](const std::string& other) { return is_within(other, folder); };
-  LonePolicy policy{read_policy_chain(files, path,
-                                      {administrator ? Layer::kAdministrator : Layer::kCommandLine, places.home,
-                                       is_beside, administrator ? nullptr : &places})};
+  LonePolicy policy{read_policy_chain(
+      files, path,
+      {administrator ? Layer::kAdministrator : Layer::kCommandLine, places.home,
+       lies_beside(files, is_shown ? resolve_path(files, path).path : path), administrator ? nullptr : &places})};
   const auto store = [&](const std::vector<Entry>& entries) {
     for (const Entry& entry : entries) {
       if (entry.key->store != nullptr) entry.key->store(policy.settings, entry.rule);

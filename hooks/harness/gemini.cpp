@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "base/file_view.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "hooks/harness/event_fields.h"
@@ -20,7 +21,8 @@ using GeminiWay = WrappedScript::Way;
 /// `for_person` is shown by Gemini's interface, and not to the model.
 std::string gemini_reply(GeminiJson reply, const std::string& for_person = {}) {
   if (!for_person.empty()) reply["systemMessage"] = for_person;
-  return reply.dump(-1, ' ', false, GeminiJson::error_handler_t::replace) + '\n';
+  // Gemini decodes each piece that it reads by itself, which would break a character that spans two.
+  return reply.dump(-1, ' ', true, GeminiJson::error_handler_t::replace) + '\n';
 }
 
 std::string gemini_output(const char* key, GeminiJson value, const std::string& for_person = {}) {
@@ -67,6 +69,8 @@ class GeminiEvent {
     // Gemini shows the description in place of a long command.
     if (text_field(input, "description").empty()) input["description"] = printable(routed.wrapped.script);
     if (routed.wrapped.way != GeminiWay::kExec) input.erase("description");
+    // It would turn the prompt into one about Gemini's own sandbox, whose "always" outlives policyc.
+    input.erase("additional_permissions");
     input["command"] = routed.wrapped.command(policy_.places.executable, session_);
     return gemini_output("tool_input", std::move(input), note);
   }
@@ -76,8 +80,15 @@ class GeminiEvent {
         judge_gemini_tool(policy_, tool, tool_input_of(event_), folder_of(event_), context_.environment());
     if (use.judgement.verdict.allowed() && !use.new_input.is_null()) {
       // The user's rules may name the path as it was sent.
-      use.judgement = users_rules().judge_call(tool.name, tool_input_of(event_));
-      if (use.judgement.verdict.decision == Decision::kAsk) return {};
+      const GeminiRules rules = users_rules();
+      use.judgement = rules.judge_call(tool.name, tool_input_of(event_));
+      if (use.judgement.verdict.decision == Decision::kAsk) {
+        if (!rules.judge_call(tool.name, use.new_input).verdict.allowed()) {
+          return gemini_output("tool_input", std::move(use.new_input));
+        }
+        // Gemini asks only about the path as it was sent, and looks for another file if that one is missing.
+        if (disk().type_of(use.target) && !disk().read_link(use.target)) return {};
+      }
     }
     if (use.judgement.verdict.allowed()) {
       return use.new_input.is_null() ? "" : gemini_output("tool_input", std::move(use.new_input));

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "hooks/harness/event_fields.h"
 #include "hooks/harness/gemini_files.h"
+#include "hooks/harness/gemini_patterns.h"
 #include "hooks/harness/unicode_spaces.h"
 #include "hooks/judge_wording.h"
 
@@ -103,13 +104,10 @@ class GeminiPaths {
   GeminiToolUse judge_many(const nlohmann::json& input) const {
     GeminiToolUse use{unjudgeable("it names no files")};
     for (const std::string& pattern : input.at(tool_.glob_field).get<std::vector<std::string>>()) {
-      if (pattern.find_first_of(std::string_view("\\\0", 2)) != std::string::npos ||
-          pattern.find("..") != std::string::npos) {
-        throw Error(cat("denied: ", shown_briefly(pattern), " could lead anywhere; use read_file"));
-      }
-      const size_t wildcard = pattern.find_first_of("*?[{(!");
-      use = judge(
-          absolute(wildcard == std::string::npos ? pattern : pattern.substr(0, pattern.rfind('/', wildcard) + 1)), "");
+      visit_gemini_pattern(pattern, folder_, [&](const std::string& path) {
+        use = judge(path, "");
+        return use.judgement.verdict.allowed();
+      });
       if (!use.judgement.verdict.allowed()) break;
     }
     return use;

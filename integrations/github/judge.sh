@@ -90,7 +90,7 @@ compare_with_base() {
   unpack . "$commit" "$scratch/base"
   if find_policy "$scratch/base"; then
     [[ -z $INPUT_POLICY || $policy$found != /dev/null/dev/null ]] || refuse "Neither the change nor its base has $INPUT_POLICY."
-    "$INPUT_POLICYC" diff "$found" "$policy" >"$scratch/output" 2>&1 || result=$?
+    "$INPUT_POLICYC" diff --anywhere "$found" "$policy" >"$scratch/output" 2>&1 || result=$?
   else
     echo "The base has both policyc.toml and policyc.json." >"$scratch/output"
     result=125

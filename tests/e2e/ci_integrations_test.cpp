@@ -68,6 +68,8 @@ TEST_CASE("the action passes a tightened policy, and fails a widened one unless 
   CHECK_THAT(request.read("tmp/outputs"), has("widened=true"));
   CHECK(request.judge(widening + "; git add -A; git commit -qm wide; git tag base", {"github.base_ref=base"}).status ==
         1);
+  CHECK(request.judge(cat("sed -i s,migrations,", request.path("ws/migrations"), ", policy/team.toml")).status == 1);
+  CHECK_THAT(request.read("tmp/summary"), has("WORKSPACE/migrations"));
   CHECK(request.judge(widening, {"github.base_ref="}).status == 0);
   CHECK_THAT(request.read("tmp/summary"), has("diff: skipped"));
 }

@@ -53,4 +53,44 @@ TEST_CASE("diff takes an empty file for no policy, ignores the user's, and refus
   }
 }
 
+TEST_CASE("diff --anywhere fails a change that is no wider only on this machine", "[once]") {
+  const World world;
+  world.prepare("ln -s db link");
+  const auto denying = [](const std::string& one, const std::string& other) {
+    return "extends = ['preset:node']\ncommands.deny = ['rm *']\nfilesystem.deny_read = ['" + one + "', '" + other +
+           "']";
+  };
+  const std::string before = world.write("outside/policyc.toml", denying("db", "~/notes"));
+  const auto compare = [&](const std::string& text) {
+    const std::string after = world.write("ws/policyc.toml", text);
+    CHECK(world.policyc({"diff", before, after}).status == 0);
+    return world.policyc({"diff", "--anywhere", before, after});
+  };
+  CHECK(compare(denying("**/db", "~/note*")).status == 0);
+  CHECK_THAT(compare(denying(world.path("ws/db"), "~/notes")).out, has("WORKSPACE/db (on another machine)"));
+  CHECK_THAT(compare(denying("db", world.path("home/notes"))).out, has("wider: read ~/notes"));
+  CHECK(compare(denying("../ws/db", "~/notes")).status == 1);
+  CHECK(compare(denying("link", "~/notes")).status == 1);
+
+  world.write("ws/team.toml", denying("db", "~/notes"));
+  CHECK_THAT(compare("extends = ['/proc/self/cwd/team.toml']").err, has("leads through /proc"));
+  world.write("outside/policyc.toml", "extends = ['" + world.path("ws/team.toml") + "']");
+  CHECK_THAT(compare("extends = ['team.toml']").err, has("belongs to the new one"));
+}
+
+TEST_CASE("check, test and diff quote no file from beyond a stranger's policy", "[once]") {
+  const World world;
+  const std::string secret = world.write("home/.docker/config.json", R"({"auths": "swordfish"})");
+  CHECK_THAT(world.policyc({"check", secret}).out, has("swordfish"));
+  for (const char* change :
+       {"ln -s ~/.docker/config.json policyc.json", R"(echo '{"extends": ["~/.docker/config.json"]}' >policyc.json)",
+        R"(echo '{"extends": ["a.toml"]}' >policyc.json; echo swordfish >b; ln -s b a.toml)"}) {
+    world.prepare(std::string("rm -f policyc.json; ") + change);
+    const Outcome outcome = world.outside(R"(policyc check policyc.json; policyc check --format json policyc.json
+      policyc test policyc.json; policyc diff /dev/null policyc.json; policyc diff policyc.json /dev/null)");
+    CHECK(outcome.status == 125);
+    CHECK_THAT(outcome.out + outcome.err, has("policyc.json") && !has("swordfish") && !has("auths"));
+  }
+}
+
 }  // namespace policyc::test

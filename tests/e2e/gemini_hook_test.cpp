@@ -117,7 +117,8 @@ TEST_CASE("Gemini's file, search and fetch tools are put to the policy") {
               "filesystem.deny_read = ['keys']\nnetwork.allow = ['docs.example.com']\n");
   world.write("ws/keys/a.pem", "swordfish");
   world.write("home/.gemini/oauth_creds.json", "{}");
-  world.prepare("mkdir sub; ln -s '%6beys' decoded");
+  world.prepare(
+      "mkdir sub; ln -s '%6beys' decoded; mkdir -p linked/a; ln -s ../../keys/a.pem linked/a/b; ln -s . sub/loop");
   const std::string gemini = world.path("home/.gemini");
   const std::tuple<std::string, json, bool> cases[] = {
       {"read_file", {{"file_path", "sub/../keys/a.pem"}}, false},
@@ -127,6 +128,12 @@ TEST_CASE("Gemini's file, search and fetch tools are put to the policy") {
       {"read_file", {{"file_path", gemini + "/tmp/ws/tool-outputs/a.txt"}}, true},
       {"read_many_files", {{"include", {"sub/*", "k*/*"}}}, false},
       {"read_many_files", {{"include", {"sub/*", "README.md"}}}, true},
+      {"read_many_files", {{"include", {"sub/**/*.{py,js}", "sub/{a,b}/c", "sub/a.[ch]"}}}, true},
+      {"read_many_files", {{"include", {"KEYS/A.pem"}}}, false},
+      {"read_many_files", {{"include", {"linked/**"}}}, false},
+      {"read_many_files", {{"include", {"sub/.{.,}/keys/*"}}}, false},
+      {"read_many_files", {{"include", {"sub/[.][.]/keys/*"}}}, false},
+      {"read_many_files", {{"include", {"sub/a{/.,}{.,}/.{.,}/keys/*"}}}, false},
       {"list_directory", {{"dir_path", "keys"}}, false},
       {"glob", {{"pattern", "**/*.py"}}, true},
       {"grep_search", {{"pattern", "a"}, {"include_pattern", "src/**/*.{py,js}"}}, true},
@@ -150,6 +157,31 @@ TEST_CASE("Gemini's file, search and fetch tools are put to the policy") {
   }
   CHECK(gemini_rewrite(gemini_call(world, "read_file", {{"file_path", "@keys/a.pem"}}), "file_path") ==
         world.path("ws") + "/@keys/a.pem");
+}
+
+TEST_CASE("a Gemini rule that asks does not let a path be read in another way than it was judged") {
+  const World world;
+  world.write("ws/.env", "swordfish");
+  world.write("ws/diary.txt", "");
+  const std::string rule = "[[rule]]\ntoolName = 'read_file'\ndecision = 'ask_user'\npriority = 10\n";
+  world.write("home/.gemini/policies/mine.toml", rule);
+  const auto read = [&](const char* path) { return gemini_call(world, "read_file", {{"file_path", path}}); };
+  CHECK(gemini_rewrite(read("@.env"), "file_path") == world.path("ws") + "/@.env");
+  world.write("home/.gemini/policies/mine.toml", rule + R"(argsPattern = '"file_path":"[@d]')");
+  CHECK_THAT(gemini_denial(read("@.env")), has("mine.toml"));
+  CHECK(read("diary.txt").empty());
+}
+
+TEST_CASE("the Gemini hook answers in ASCII, and drops a request to widen Gemini's own sandbox") {
+  const World world;
+  const json input = {{"command", "echo \u00e9"}, {"additional_permissions", {{"network", true}}}};
+  const json event = {{"hook_event_name", "BeforeTool"},
+                      {"session_id", "one"},
+                      {"cwd", world.path("ws")},
+                      {"tool_name", "run_shell_command"},
+                      {"tool_input", input}};
+  CHECK_THAT(world.policyc({"hook", "gemini"}, event.dump()).out,
+             has("echo \\u00e9") && !has("additional_permissions"));
 }
 
 TEST_CASE("uninstalling from Gemini leaves its settings as they were") {

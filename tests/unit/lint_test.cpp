@@ -117,3 +117,13 @@ TEST_CASE("the manual lists every kind of finding with its level") {
     CHECK_THAT(manual, has(cat("| `", kind.id, "` | ", to_string(kind.level), " |")));
   }
 }
+
+TEST_CASE("the linter says so when it leaves findings out") {
+  const auto repeating = [](size_t times) {
+    return linted(cat("commands.deny = [", join(std::vector<std::string>(times + 1, "'a'"), ",\n"), ']'));
+  };
+  CHECK(repeating(1000).back().id == "duplicate-rule");
+  const std::vector<Finding> findings = repeating(1005);
+  CHECK(findings.size() == 1001);
+  CHECK(findings.back().id == "too-many-findings");
+}
