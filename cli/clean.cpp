@@ -16,6 +16,7 @@
 #include "cli/output.h"
 #include "runtime/engines/trust_files.h"
 #include "runtime/sandbox/placeholders.h"
+#include "runtime/vm/guest_kernel.h"
 
 namespace policyc {
 namespace {
@@ -111,6 +112,17 @@ int clean_command(const CleanOptions& options) {
   TreeRemover remover;
   bool found = false;
   bool failed = false;
+  const auto remove = [&](int folder, const std::string& holder, const std::string& name) {
+    found = true;
+    const uint64_t before = remover.freed();
+    const std::string path = printable(join_path(holder, name));
+    if (const int error = remover.remove(folder, name)) {
+      failed = true;
+      tell(cat("cannot remove all of ", path, ": ", describe_errno(error)));
+    } else {
+      print(cat("Removed ", path, " (", size_in_words(remover.freed() - before), ")\n"));
+    }
+  };
   for (const std::string* own : {&places.cache_folder, &places.private_folder}) {
     const std::string holder(parent_of(*own));
     const UniqueFd folder = open_without_links(AT_FDCWD, holder, O_PATH | O_DIRECTORY);
@@ -122,16 +134,12 @@ int clean_command(const CleanOptions& options) {
       print(cat("Removed ", printable(path), '\n'));
     }
     for (const std::string& name : workspace_entries(holder, name_of(*own), options.all)) {
-      found = true;
-      const uint64_t before = remover.freed();
-      const std::string path = printable(join_path(holder, name));
-      if (const int error = remover.remove(folder.get(), name)) {
-        failed = true;
-        tell(cat("cannot remove all of ", path, ": ", describe_errno(error)));
-      } else {
-        print(cat("Removed ", path, " (", size_in_words(remover.freed() - before), ")\n"));
-      }
+      remove(folder.get(), holder, name);
     }
+  }
+  if (const std::string kernels = vm_cache_folder(places); options.all && disk().type_of(kernels)) {
+    remove(open_without_links(AT_FDCWD, places.state, O_PATH | O_DIRECTORY).get(), places.state,
+           std::string(name_of(kernels)));
   }
   print(found ? cat("Freed ", size_in_words(remover.freed()), ".\n") : "Nothing to remove.\n");
   return failed ? kOwnFailure : 0;
