@@ -1,6 +1,8 @@
 // The only file that includes toml++.
 #define TOML_ENABLE_FORMATTERS 0
 #define TOML_MAX_NESTED_VALUES 64
+// Some of its assertions fail on bad input, such as a lone "[", which it goes on to report properly.
+#define TOML_ASSERT(expr) static_assert(true)
 #include <toml++/toml.h>
 
 #include <algorithm>

@@ -79,3 +79,8 @@ TEST_CASE("a document past the size or nesting limit is refused") {
                              repeated_text("a.", 40) + "a = 1");
   CHECK_THROWS_WITH(parse_document(text, "f"), has("nested at most"));
 }
+
+TEST_CASE("a table header with no name is an error with its line") {
+  const auto text = GENERATE(as<std::string>(), "a = 1\n[\n", "a = 1\n[[\n", "a = 1\n[ \nb = 2\n");
+  CHECK_THROWS_WITH(parse_toml(text, "f"), has("f:2:"));
+}
