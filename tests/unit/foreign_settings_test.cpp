@@ -341,3 +341,9 @@ TEST_CASE_METHOD(ForeignFixture, "Codex's rules and requirements apply but for t
   CHECK(got.commands.deny[0].origin.layer == Layer::kAdministrator);
   CHECK_FALSE(reads("/srv/x"));
 }
+
+TEST_CASE_METHOD(ForeignFixture, "a sandbox_mode that Codex rejects is an error with its line") {
+  give("approval_policy = 'never'\n" + GENERATE(as<std::string>(), "sandbox_mode = 'oops'", "sandbox_mode = 7",
+                                                "profiles.unused.sandbox_mode = 'oops'"));
+  CHECK_THAT(errors(), has("/conf/given:2:") && has("sandbox_mode") && has("workspace-write"));
+}

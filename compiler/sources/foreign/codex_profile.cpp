@@ -18,6 +18,11 @@ class CodexSandboxReader {
       : out_(out), documents_(documents), own_(documents.back()), workspace_(out.context().places.workspace) {}
 
   bool read() {
+    check_mode(own_.root, "sandbox_mode");
+    if (const Node* profiles = own_.root.find("profiles")) {
+      for (const Node& profile : profiles->children)
+        check_mode(profile, cat("profiles.", profile.key, ".sandbox_mode"));
+    }
     const Node* mode = own_mode();
     // Codex takes the profile when one file has both.
     for (size_t i = documents_.size(); i-- > 0;) {
@@ -43,6 +48,15 @@ class CodexSandboxReader {
     const Node* value;
     std::string base;
   };
+
+  /// Codex refuses to start on any other value, even in a profile that is not in use.
+  void check_mode(const Node& table, std::string key) {
+    constexpr std::string_view kModes[] = {"read-only", "workspace-write", "danger-full-access"};
+    const Node* mode = table.find("sandbox_mode");
+    if (mode == nullptr || std::ranges::count(kModes, mode->text) > 0) return;
+    out_.enter(std::move(key));
+    out_.reject("filesystem.deny_write", *mode, R"(write "read-only", "workspace-write" or "danger-full-access")");
+  }
 
   const Node* own_mode() const {
     const Node* name = own_.root.find("profile");
