@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "cli/allow.h"
+#include "cli/compile_kubernetes.h"
 #include "cli/completion.h"
 #include "cli/diff.h"
 #include "cli/guest.h"
@@ -235,13 +236,30 @@ int start_allow(CLI::App& app, Words words) {
 int start_compile(CLI::App& app, Words words) {
   CompileOptions options;
   add_value(app, "--target", "NAME", options.target,
-            "plan, landlock, seccomp (raw BPF), proxy, oci, claude, codex, codex-rules or srt")
+            "plan, landlock, seccomp (raw BPF), proxy, oci, kubernetes, claude, codex, codex-rules or srt")
       ->required();
   add_value(app, "--arch", "NAME", options.architecture, "x86-64 or arm64. Default: this machine's");
   add_value(app, "-o,--output", "FILE", options.output_file, "Default: standard output");
   add_policy_flags(app, options.policy);
   add_agent_flag(app, options.policy);
+  KubernetesJob job;
+  const CLI::Option* job_flags[] = {
+      add_value(app, "--image", "IMAGE", job.image, "For kubernetes: the image, with policyc and the -- COMMAND..."),
+      add_value(app, "--name", "NAME", job.name, "For kubernetes: the Job's name. Default: policyc-job"),
+      add_value(app, "--namespace", "NAME", job.name_space, "For kubernetes. Default: kubectl's"),
+      add_value(app, "--runtime-class", "NAME", job.runtime_class, "For kubernetes: the pod's RuntimeClass"),
+      add_value(app, "--runtime-handler", "NAME", job.runtime_handler, "For kubernetes: also define that class"),
+      app.add_flag("--pod-only", job.pod_only, "For kubernetes with gVisor: the pod is the only wall"),
+  };
+  const auto separator = std::ranges::find(words, "--");
+  if (separator != words.end()) job.command.assign(separator + 1, words.end());
+  words.erase(separator, words.end());
   parse_words(app, std::move(words));
+  if (options.target == "kubernetes") return compile_kubernetes(options, job);
+  for (const CLI::Option* flag : job_flags) {
+    if (!flag->empty()) throw CLI::ValidationError(flag->get_name() + " is only for the target kubernetes");
+  }
+  if (!job.command.empty()) throw CLI::ValidationError("a command is only for the target kubernetes");
   return compile_command(options);
 }
 

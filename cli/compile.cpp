@@ -36,7 +36,7 @@ std::string compiled_artefact(const CompileOptions& options, const Policy& polic
   if (options.target == "landlock") return landlock_json(plan.landlock);
   if (options.target != "seccomp") {
     throw Error(cat("unknown target ", in_quotes(options.target),
-                    "; write plan, landlock, seccomp, proxy, oci, claude, codex, codex-rules or srt"));
+                    "; write plan, landlock, seccomp, proxy, oci, kubernetes, claude, codex, codex-rules or srt"));
   }
   if (options.output_file.empty() && isatty(STDOUT_FILENO) != 0) {
     throw Error("the seccomp target is raw BPF; send it to a file with -o");
