@@ -17,6 +17,7 @@
 #include "runtime/engines/trust_files.h"
 #include "runtime/sandbox/placeholders.h"
 #include "runtime/vm/guest_kernel.h"
+#include "state/task_record.h"
 
 namespace policyc {
 namespace {
@@ -123,6 +124,10 @@ int clean_command(const CleanOptions& options) {
       print(cat("Removed ", path, " (", size_in_words(remover.freed() - before), ")\n"));
     }
   };
+  for (const std::string& path : TaskRecord(places.home, places.workspace).forget(options.all)) {
+    found = true;
+    print(cat("Removed ", printable(path), '\n'));
+  }
   for (const std::string* own : {&places.cache_folder, &places.private_folder}) {
     const std::string holder(parent_of(*own));
     const UniqueFd folder = open_without_links(AT_FDCWD, holder, O_PATH | O_DIRECTORY);

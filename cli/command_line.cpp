@@ -19,6 +19,7 @@
 #include "cli/options.h"
 #include "cli/output.h"
 #include "cli/self_test_probe.h"
+#include "cli/task.h"
 #include "cli/test.h"
 
 namespace policyc {
@@ -89,16 +90,29 @@ Words parse_with_command(CLI::App& app, Words words) {
   return command;
 }
 
-int start_run(CLI::App& app, Words words) {
-  RunOptions options;
+void add_run_flags(CLI::App& app, RunOptions& options) {
   add_policy_flags(app, options.policy);
   add_value(app, "--engine", "NAME", options.engine,
             "How to enforce the policy: auto, full, supervisor, namespaces, container, gvisor, microvm or firecracker");
   add_value(app, "--rootfs", "DIR", options.rootfs, "For a container or VM: its root. Default: the system folders");
   add_value(app, "--report", "FILE", options.report_file, "Write the denials there as JSON lines");
   app.add_flag("--trace", options.trace, "Also name every denied read (slower)");
+}
+
+int start_run(CLI::App& app, Words words) {
+  RunOptions options;
+  add_run_flags(app, options);
   options.command = parse_with_command(app, std::move(words));
   return run_command(options);
+}
+
+int start_task(CLI::App& app, Words words) {
+  TaskOptions options{.shell = script_shell(), .words = words};
+  add_run_flags(app, options.run);
+  app.add_flag("--fresh", options.fresh, "Run the set-up even if the last one still stands");
+  add_value(app, kAfterSetupFlag, "DIR", options.after_setup, "")->group("");
+  options.run.command = parse_with_command(app, std::move(words));
+  return task_command(std::move(options));
 }
 
 int start_learn(CLI::App& app, Words words) {
@@ -312,6 +326,8 @@ struct Subcommand {
 constexpr Subcommand kSubcommands[] = {
     {"run", start_run, "Run a command, and all that it starts, inside the sandbox",
      "  policyc run -- make test\n  policyc run --allow-host example.com -c 'curl -sS https://example.com | wc -c'"},
+    {"task", start_task, "Run the policy's set-up with its hosts and secrets, then a command with neither",
+     "  policyc task -- npm test\n  policyc task --fresh --engine gvisor -c 'make && make test'"},
     {"install", start_install<false>, "Sandbox an agent's commands from now on",
      "  policyc install claude\n  policyc install --dry-run codex"},
     {"uninstall", start_install<true>, "Take policyc out of an agent's settings", "  policyc uninstall claude"},

@@ -9,6 +9,7 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "cli/find_places.h"
+#include "compiler/policy/task_phase.h"
 #include "compiler/sources/file_rules.h"
 #include "runtime/proxy/live_policy.h"
 #include "state/approvals.h"
@@ -188,6 +189,11 @@ LoadedSettings load_settings(const PolicyOptions& options) {
   std::optional<std::string> barred = why_approvals_are_barred(layers);
   LoadedSettings loaded{std::move(places), std::move(layers.settings), std::move(notices), std::move(barred)};
   take_approvals(loaded);
+  if (options.task_phase == TaskPhase::kSetup) {
+    enter_setup_phase(loaded.settings);
+    loaded.notices.clear();  // The command's phase gives them.
+  }
+  if (options.task_phase == TaskPhase::kCommand) enter_command_phase(loaded.settings);
   return loaded;
 }
 

@@ -1,6 +1,7 @@
 // What the command line asks for, and the entry point of each subcommand. Each returns the exit status.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,8 @@ namespace policyc {
 
 /// The exit status when policyc itself fails.
 inline constexpr int kOwnFailure = 125;
+
+enum class TaskPhase : uint8_t { kNone, kSetup, kCommand };
 
 /// The flags that choose a policy.
 struct PolicyOptions {
@@ -24,6 +27,7 @@ struct PolicyOptions {
   std::string agent_folder;            ///< Where the agent started. Absolute; empty for the workspace.
   /// If set, neither the current folder nor the process's environment is looked at, so every path must be absolute.
   std::optional<Places> places;
+  TaskPhase task_phase = TaskPhase::kNone;
 };
 
 struct RunOptions {

@@ -84,8 +84,9 @@ bool has_area(const Key& key) {
 }
 
 const Entry* lock_on(const Side& side, const Key& key) {
-  const auto found = std::ranges::find_if(
-      side.entries, [&](const Entry& entry) { return entry.key->name == "lock" && is_named_by(key, entry.rule.text); });
+  const auto found = std::ranges::find_if(side.entries, [&](const Entry& entry) {
+    return entry.key->name == "lock" && is_locked_by(key, entry.rule.text);
+  });
   return found == side.entries.end() ? nullptr : &*found;
 }
 

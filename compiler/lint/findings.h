@@ -44,6 +44,7 @@ class Findings {
 
 void lint_paths(Settings settings, const Places& places, const FileView& files, Findings& findings);
 void lint_host_access(const Settings& settings, const Places& places, Findings& findings);
+void lint_task(const Settings& settings, Findings& findings);
 void lint_hosts(const NetworkSettings& settings, Findings& findings);
 void lint_commands(const CommandSettings& settings, Findings& findings);
 

@@ -5,6 +5,7 @@
 #include "compiler/lint/findings.h"
 #include "compiler/lint/lint_layers.h"
 #include "compiler/lint/lone_policy.h"
+#include "compiler/policy/task_phase.h"
 
 namespace policyc {
 namespace {
@@ -52,7 +53,10 @@ LintReport review_policy(const FileView& files, const Places& places, const Sett
   if (chain.problems.empty()) {
     // Warnings come first, so that notes cannot crowd them out.
     lint_host_access(settings, places, findings);
-    lint_hosts(settings.network, findings);
+    Settings of_setup = settings;  // It has every host that any run has.
+    enter_setup_phase(of_setup);
+    lint_hosts(of_setup.network, findings);
+    lint_task(settings, findings);
     lint_commands(settings.commands, findings);
     lint_paths(settings, places, files, findings);
     findings.add_duplicates();

@@ -72,12 +72,6 @@ Verdict host_denied_by(const HostRule& rule) {
   return verdict;
 }
 
-Verdict host_unlisted(std::string reason, const Endpoint& missing) {
-  const bool is_localhost = missing.host.address() == kLoopbackV4 || missing.host.address() == kLoopbackV6;
-  const Endpoint entry = is_localhost ? Endpoint{Host::parse("localhost").value(), missing.port} : missing;
-  return {Decision::kDeny, std::move(reason), std::string(kBuiltIn), policy_line("network.allow", entry.str())};
-}
-
 constexpr const char* kNotAllowedHost = "not an allowed host";
 
 }  // namespace
@@ -86,7 +80,7 @@ std::span<const GuardedRange> guarded_ranges() { return kGuardedRanges; }
 
 std::span<const AddressRange> private_ranges() { return kPrivateRanges; }
 
-NetworkPolicy::NetworkPolicy(const NetworkSettings& settings) : http_(settings) {
+NetworkPolicy::NetworkPolicy(const NetworkSettings& settings) : http_(settings), allow_key_(settings.allow_key) {
   for (const Rule& rule : settings.allow) allow_.push_back(HostRule::compile(rule));
   for (const Rule& rule : settings.deny) deny_.push_back(HostRule::compile(rule));
 }
@@ -123,6 +117,12 @@ Verdict NetworkPolicy::dial(const Endpoint& target, const Address& address, std:
     if (matches && covers_port(rule, target.port)) return host_denied_by(rule);
   }
   return judge_address(target, address, own);
+}
+
+Verdict NetworkPolicy::host_unlisted(std::string reason, const Endpoint& missing) const {
+  const bool is_localhost = missing.host.address() == kLoopbackV4 || missing.host.address() == kLoopbackV6;
+  const Endpoint entry = is_localhost ? Endpoint{Host::parse("localhost").value(), missing.port} : missing;
+  return {Decision::kDeny, std::move(reason), std::string(kBuiltIn), policy_line(allow_key_, entry.str())};
 }
 
 const HostRule* NetworkPolicy::denying(const Host& host, uint16_t port) const {

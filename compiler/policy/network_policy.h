@@ -42,12 +42,14 @@ class NetworkPolicy {
   const std::vector<HostRule>& deny_rules() const { return deny_; }
 
  private:
+  Verdict host_unlisted(std::string reason, const Endpoint& missing) const;
   const HostRule* denying(const Host& host, uint16_t port) const;
   Verdict judge_address(const Endpoint& target, const Address& address, std::span<const Address> own) const;
 
   std::vector<HostRule> allow_;
   std::vector<HostRule> deny_;
   HttpPolicy http_;
+  std::string allow_key_ = "network.allow";
 };
 
 }  // namespace policyc

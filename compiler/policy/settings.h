@@ -25,8 +25,9 @@ struct NetworkSettings {
   Rules deny;
   Rules listen;  ///< Each text is a port.
   Rules unix_sockets;
-  Rules http;         ///< Each text is a host.
-  Rules credentials;  ///< Each text is a variable's name.
+  Rules http;                               ///< Each text is a host.
+  Rules credentials;                        ///< Each text is a variable's name.
+  std::string allow_key = "network.allow";  ///< The key that a denied host's remedy names.
 };
 
 struct EnvironmentSettings {
@@ -56,6 +57,13 @@ struct LimitSettings {
   std::optional<Rule> processes;
 };
 
+struct TaskSettings {
+  std::optional<Rule> setup;
+  Rules setup_allow;
+  Rules secrets;
+  Rules inputs;
+};
+
 struct Settings {
   FileSettings filesystem;
   NetworkSettings network;
@@ -63,6 +71,7 @@ struct Settings {
   SyscallSettings syscalls;
   CommandSettings commands;
   LimitSettings limits;
+  TaskSettings task;
   std::vector<std::string> files;  ///< Every policy file that was read, by the absolute path that was used.
 };
 

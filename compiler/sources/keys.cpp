@@ -52,6 +52,27 @@ void store_limit(Settings& settings, Rule rule) {
   if (!kept || parse(rule.text) <= parse(kept->text)) kept = std::move(rule);
 }
 
+void store_setup_script(Settings& settings, Rule rule) { settings.task.setup = std::move(rule); }
+
+Objection setup_script_problem(std::string_view text) {
+  constexpr size_t kMaxBytes = 64 << 10;
+  if (text.size() > kMaxBytes) return "a script can have at most 64 KiB; put it in a file and run that";
+  if (trim(text).empty() || text.find('\0') != std::string_view::npos) return R"(write a script, such as "npm ci")";
+  return std::nullopt;
+}
+
+Objection secret_name_problem(std::string_view text) {
+  if (text.find_first_of("*?[\\") != std::string_view::npos) return "name each secret in full, with no wildcard";
+  return variable_pattern_problem(text);
+}
+
+Objection setup_input_problem(std::string_view text) {
+  if (text.starts_with('/') || text.starts_with('~') || std::ranges::count(split(text, '/'), "..") > 0) {
+    return R"(write a path inside the workspace, such as "package-lock.json")";
+  }
+  return written_path_problem(text);
+}
+
 Objection timeout_problem(std::string_view text) {
   if (parse_timeout(text)) return std::nullopt;
   return R"(write a time of up to a year in ms, s, m, h or d, such as "90s" or "1h30m")";
@@ -255,12 +276,27 @@ constexpr Key kPolicyKeys[] = {
      store_limit<&LimitSettings::processes, parse_process_count>,
      "How many processes and threads a run may have at once. The smallest of all layers counts."},
 
+    // The script decides what runs with the hosts and secrets of any layer, and the inputs decide when.
+    {"task.setup", kString, kWidens, setup_script_problem, store_setup_script,
+     "The shell script that policyc task runs first, with the hosts and secrets of the set-up."},
+    {"task.setup_allow", kStringList, kWidens, host_rule_problem,
+     append_to<&Settings::task, &TaskSettings::setup_allow>,
+     "What only the set-up can reach, written as in network.allow."},
+    {"task.secrets", kStringList, kWidens, secret_name_problem, append_to<&Settings::task, &TaskSettings::secrets>,
+     "Variables that the set-up gets and the task's command does not."},
+    {"task.inputs", kStringList, kWidens, setup_input_problem, append_to<&Settings::task, &TaskSettings::inputs>,
+     "Files of the workspace whose change makes the set-up run again. The default is none."},
+
     {"test", kTableList, kNone, nullptr, nullptr,
      "Expectations for policyc test. Each has one of read, write, host, request and command, and an expect.",
      kTestFields},
 };
 
-constexpr std::string_view kReservedKeys[] = {"task"};
+/// Grants that do for a task's set-up what another key does for every run, and so fall under that key's lock.
+constexpr std::pair<std::string_view, std::string_view> kSharedLocks[] = {
+    {"task.setup_allow", "network.allow"},
+    {"task.secrets", "environment.allow"},
+};
 
 }  // namespace
 
@@ -275,7 +311,11 @@ bool is_named_by(const Key& key, std::string_view name) {
   return key.name == name || key.name.substr(0, key.name.find('.')) == name;
 }
 
-bool is_reserved_key(std::string_view name) { return std::ranges::count(kReservedKeys, name) > 0; }
+bool is_locked_by(const Key& key, std::string_view lock) {
+  return is_named_by(key, lock) || std::ranges::any_of(kSharedLocks, [&](const auto& shared) {
+           return shared.first == key.name && is_named_by(*find_key(shared.second), lock);
+         });
+}
 
 bool Entry::widens() const {
   if (key->effect == kTightensIfTrue) return rule.text != "true";

@@ -64,9 +64,8 @@ std::span<const Key> policy_keys();
 const Key* find_key(std::string_view name);
 /// Whether `key` is `name`, or belongs to the section `name`.
 bool is_named_by(const Key& key, std::string_view name);
-
-/// Whether the name is set aside for something that this version does not enforce.
-bool is_reserved_key(std::string_view name);
+/// Whether an entry of the administrator's `lock` holds `key`.
+bool is_locked_by(const Key& key, std::string_view lock);
 
 /// One valid value of a key.
 struct Entry {

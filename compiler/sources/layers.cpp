@@ -132,7 +132,7 @@ class LayerMerger {
   bool is_locked(const Entry& entry) const {
     return entry.rule.origin.layer != Layer::kAdministrator &&
            std::ranges::any_of(administrator_, [&](const Entry& lock) {
-             return lock.key->name == "lock" && is_named_by(*entry.key, lock.rule.text);
+             return lock.key->name == "lock" && is_locked_by(*entry.key, lock.rule.text);
            });
   }
 

@@ -42,8 +42,6 @@ class PolicyReader {
         read_value(*key, member);
       } else if (std::ranges::any_of(policy_keys(), in_section)) {
         if (expect(member, Node::Kind::kTable, name, cat("such as [", name, ']'))) read_section(member, name + '.');
-      } else if (is_reserved_key(name)) {
-        report(member.key_position, cat("this version of policyc cannot enforce ", in_quotes(name), "; remove it"));
       } else {
         report(member.key_position, cat("unknown key ", briefly_quoted(name), "; ", suggest_key(prefix, member.key)));
       }

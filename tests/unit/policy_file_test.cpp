@@ -95,7 +95,6 @@ TEST_CASE("every key that reaches the settings is tagged, and the reference give
     CHECK(trim(cells[3]) == key.doc);
     CHECK((trim(cells[2]) == "widens") == (key.effect == KeyEffect::kWidens));
     CHECK((trim(cells[2]) == "tightens") == (key.effect == KeyEffect::kTightens));
-    CHECK_FALSE(is_reserved_key(key.name));
   }
 }
 
