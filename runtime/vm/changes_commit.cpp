@@ -225,8 +225,13 @@ class ChangeCommit {
              : unlinkat(spot.folder.get(), spot.name.c_str(), 0) == 0,
          step);
     if (!step.old) return undo_unlinks(step, 0);
-    undo_.emplace_back([&step, mode = step.old->mode] {
-      return write_vetted_file(step.path, step.old_text.value_or(""), mode, step.old, step.vetted_text.has_value());
+    undo_.emplace_back([&step, old = *step.old] {
+      if (!write_vetted_file(step.path, step.old_text.value_or(""), old.mode, old, step.vetted_text.has_value()))
+        return false;
+      const CommitSpot again(step.path);
+      utimensat(again.folder.get(), again.name.c_str(), std::array{old.modified, old.modified}.data(),
+                AT_SYMLINK_NOFOLLOW);
+      return true;
     });
   }
 

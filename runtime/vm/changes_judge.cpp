@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
 
 #include "base/files.h"
 #include "base/paths.h"
@@ -27,6 +28,7 @@ class ChangeJudge {
       : policy_(policy), files_(policy.files), packed_(packed), changes_(changes), disk_(disk), report_(report) {}
 
   JudgedChanges judge() {
+    find_refused_files();
     // Where case is ignored, a new name may be that of an entry which is about to go.
     for (const auto& [path, record] : changes_) {
       if (record.kind == RecordKind::kRemoved) remove(path, record.root);
@@ -64,6 +66,16 @@ class ChangeJudge {
   Verdict may_make(const std::string& path, const ArchiveRecord& record) const {
     if (record.kind == RecordKind::kLink) return files_.make_link(path, record.target);
     return record.kind == RecordKind::kFolder ? files_.write_folder(path) : files_.write(path);
+  }
+
+  /// A rename arrives as a removal and a new file with the same size and time. Refusing only the second would lose it.
+  void find_refused_files() {
+    for (const auto& [path, record] : changes_) {
+      if (record.kind == RecordKind::kFile && record.size > 0 && !files_.write(path).allowed() &&
+          files_.gate(path) == GateKind::kNone) {
+        refused_files_.emplace(record.size, record.modified.tv_sec, record.modified.tv_nsec);
+      }
+    }
   }
 
   /// In the guest the user owns everything. One change that the host's permissions forbid should not fail the rest.
@@ -125,6 +137,10 @@ class ChangeJudge {
     // A denied folder may still hold what is writable, as .claude holds worktrees.
     if (step.old->is_folder() && !remove_content(path, root)) return false;
     if (!is_permitted) return allows(path, verdict);
+    if (S_ISREG(step.old->mode) &&
+        refused_files_.contains({step.old->size, step.old->modified.tv_sec, step.old->modified.tv_nsec})) {
+      return refuse(path, "it was moved to a path that cannot be written");
+    }
     if (step.old->is_mount_point) return refuse(path, "it is a mount point on the host");
     if (!has_right_to(path)) return false;
     removed_.insert(path);
@@ -258,6 +274,7 @@ class ChangeJudge {
   std::map<std::string, std::optional<Place>> places_;
   std::set<std::string> removed_;
   std::set<std::pair<uint64_t, uint64_t>> removed_inodes_;
+  std::set<std::tuple<uint64_t, int64_t, int64_t>> refused_files_;
   std::set<std::string> copies_;
   size_t conflicts_ = 0;
   uint64_t vetted_bytes_ = 0;
