@@ -21,12 +21,17 @@ class OciRootBuilder {
   OciRootBuilder(const Policy& policy, const MountPlan& mounts, const FileView& files)
       : policy_(policy), mounts_(mounts), files_(files) {}
 
-  OciRoot build(const std::string& rootfs) {
+  OciRoot build(const std::string& rootfs, const std::vector<RootEntry>& links) {
     const std::set<std::string> own = own_paths();
+    std::set<std::string> gaps = rootfs.empty() ? std::set<std::string>() : own;
+    for (const RootEntry& link : links) {
+      gaps.insert(link.path);
+      entries_[link.path] = link;
+    }
     if (rootfs.empty()) {
-      add_system_folders();
+      add_system_folders(std::move(gaps));
     } else {
-      add_image(rootfs, own);
+      add_image(rootfs, std::move(gaps));
     }
     for (const std::string& path : own) add(path, RootEntry::Kind::kHostTree, path);
     for (const std::string_view path : {kOciOwnFolder, std::string_view(policy_.places.home)}) add_empty_folder(path);
@@ -110,14 +115,14 @@ class OciRootBuilder {
       add_around(gaps, join_path(path, entry.name), kind, join_path(source, entry.name));
   }
 
-  void add_system_folders() {
+  void add_system_folders(std::set<std::string> gaps) {
     const Places& places = policy_.places;
     std::vector<std::string> folders(kOciSystemFolders.begin(), kOciSystemFolders.end());
     const std::string search_path = variable(places.environment, "PATH");
     for (const std::string_view folder : split(search_path, ':')) {
       if (folder.starts_with('/')) folders.emplace_back(folder);
     }
-    std::set<std::string> gaps = {places.home, places.state, std::string(parent_of(places.private_folder))};
+    gaps.insert({places.home, places.state, std::string(parent_of(places.private_folder))});
     if (!places.cache_folder.empty()) gaps.emplace(parent_of(places.cache_folder));
     for (size_t i = 0; i < folders.size(); ++i) {
       const ResolvedPath real = resolve_path(files_, folders[i]);
@@ -160,9 +165,9 @@ bool OciRoot::shows(std::string_view path) const {
   });
 }
 
-OciRoot lower_oci_root(const Policy& policy, const MountPlan& mounts, const std::string& rootfs,
-                       const FileView& files) {
-  return OciRootBuilder(policy, mounts, files).build(rootfs);
+OciRoot lower_oci_root(const Policy& policy, const MountPlan& mounts, const std::string& rootfs, const FileView& files,
+                       const std::vector<RootEntry>& links) {
+  return OciRootBuilder(policy, mounts, files).build(rootfs, links);
 }
 
 }  // namespace policyc

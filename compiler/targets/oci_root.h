@@ -37,7 +37,9 @@ struct OciRoot {
 };
 
 /// The workspace, what is writable and what `allow_read` names, set into `rootfs` or, if that is empty, among the
-/// host's system folders and those on PATH. Throws, naming the rule, if one would need the host's whole root.
-OciRoot lower_oci_root(const Policy& policy, const MountPlan& mounts, const std::string& rootfs, const FileView& files);
+/// host's system folders and those on PATH. `links` take the place of what is at their paths. Throws, naming the rule,
+/// if one would need the host's whole root.
+OciRoot lower_oci_root(const Policy& policy, const MountPlan& mounts, const std::string& rootfs, const FileView& files,
+                       const std::vector<RootEntry>& links = {});
 
 }  // namespace policyc

@@ -72,6 +72,16 @@ PrivateTmp tmp_for_root(PrivateTmp tmp, const OciRoot& root) {
   return tmp;
 }
 
+/// Making the placeholders may have made policyc's own hidden folder, after the plan was.
+void mask_what_has_appeared(const FilePolicy& policy, MountPlan& plan) {
+  for (Mask& mask : lower_masks(policy, disk())) {
+    const auto is_known = [&](const Mask& known) { return known.front().path == mask.front().path; };
+    const auto holds_it = [&](const std::string& root) { return is_within(mask.front().path, root); };
+    if (std::ranges::none_of(plan.masks, is_known) && std::ranges::none_of(plan.writable, holds_it))
+      plan.masks.push_back(std::move(mask));
+  }
+}
+
 /// gVisor caches its root as if nobody else changed it, so what does change is a mount of its own. No command can
 /// alter the way to a source, as it leads only through the root's own read-only folders.
 std::vector<OciMount> mounts_for_runtime(const Job& job, const OciRuntime& runtime, const OciRoot& root) {
@@ -103,6 +113,7 @@ void build_oci_bundle(const Job& job, const OciRuntime& runtime, const OciRoot& 
                       const std::vector<std::string>& guest_arguments) {
   const mode_t callers_mask = umask(022);
   MountPlan plan = job.plan.mounts;
+  mask_what_has_appeared(job.policy.files, plan);
   PrivateTmp tmp = tmp_for_root(std::exchange(plan.tmp, {}), root);
   const UniqueFd tmp_tree = tmp.path.empty() ? UniqueFd() : copy_private_tmp(tmp);
   const UniqueFd init = copy_for_root(job.policy.places.executable, true);

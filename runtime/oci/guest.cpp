@@ -1,43 +1,45 @@
 #include "runtime/oci/guest.h"
 
 #include <fcntl.h>
-#include <linux/seccomp.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
-#include <cstddef>
 
 #include "base/files.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "runtime/guest/guest.h"
 #include "runtime/oci/launcher.h"
 #include "runtime/oci/user_namespace.h"
 #include "runtime/sandbox/capabilities.h"
 #include "runtime/sandbox/landlock.h"
-#include "runtime/sandbox/seccomp.h"
 
 namespace policyc {
 namespace {
 
-/// gVisor of 2022 answers EINVAL to a statx with AT_NO_AUTOMOUNT, which `ls` and `stat` make. On ENOSYS the C library
-/// uses fstatat.
-void spare_gvisor_statx() {
-  must(load_filter_without_listener({
-           BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-           BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_statx, 0, 3),
-           BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args) + 2 * sizeof(uint64_t)),
-           BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, AT_NO_AUTOMOUNT, 0, 1),
-           BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
-           BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-       }),
-       "adapt to this gVisor");
+/// Only a gVisor that needs it gets the shim.
+void mend_old_gvisor() {
+  struct statx status {};
+  if (syscall(SYS_statx, AT_FDCWD, "/", AT_NO_AUTOMOUNT, 0, &status) == 0 || errno != EINVAL) return;
+  const std::string shim = join_path(kOciScratchFolder, "stat.so");
+  write_file_atomically(shim, stat_shim_bytes(), 0555);
+  write_file_atomically(kOciPreloadList, shim + '\n', 0444);
+}
+
+LandlockRuleset parse_guest_rules(std::string_view text) {
+  const std::vector<std::string_view> words = split(text, '\0');
+  LandlockRuleset rules{.handled = std::stoull(std::string(words.at(0)))};
+  for (size_t i = 1; i < words.size(); i += 2)
+    rules.grants.push_back({std::string(words[i]), std::stoull(std::string(words.at(i + 1)))});
+  return rules;
 }
 
 class ContainerHooks : public GuestHooks {
  public:
-  explicit ContainerHooks(const OciRuntime& runtime) : runtime_(runtime) {}
+  ContainerHooks(const OciRuntime& runtime, int cgroups, rlim_t thread_ceiling)
+      : runtime_(runtime), cgroups_(cgroups), thread_ceiling_(thread_ceiling) {}
 
   UniqueFd open_link() override {
     UniqueFd link(must(fcntl(runtime_.link_fd, F_DUPFD_CLOEXEC, 3), "take the link"));
@@ -51,19 +53,30 @@ class ContainerHooks : public GuestHooks {
 
   void before(const std::string& extra) override {
     if (runtime_.has_own_kernel) {
-      struct statx status {};
-      if (syscall(SYS_statx, AT_FDCWD, "/", AT_NO_AUTOMOUNT, 0, &status) < 0 && errno == EINVAL) spare_gvisor_statx();
-      return;
+      mend_old_gvisor();
+    } else {
+      domain_.emplace(parse_guest_rules(extra));
     }
-    const std::vector<std::string_view> words = split(extra, '\0');
-    LandlockRuleset rules{.handled = std::stoull(std::string(words.at(0)))};
-    for (size_t i = 1; i < words.size(); i += 2)
-      rules.grants.push_back({std::string(words[i]), std::stoull(std::string(words.at(i + 1)))});
-    if (!LandlockDomain(rules).enter()) fail_to("confine the container");
+  }
+
+  void confine() override {
+    for (int i = 1; i <= cgroups_; ++i) {
+      if (!write_all(runtime_.link_fd + i, "0")) fail_to("put the command under its limits");
+    }
+    if (thread_ceiling_ != 0) {  // The kernel counts by user namespace, so the runtime's threads are not among these.
+      rlimit limit{};
+      must(getrlimit(RLIMIT_NPROC, &limit), "read the process limit");
+      limit = {std::min(limit.rlim_cur, thread_ceiling_), std::min(limit.rlim_max, thread_ceiling_)};
+      must(setrlimit(RLIMIT_NPROC, &limit), "put the command under its limits");
+    }
+    if (domain_ && !domain_->enter()) fail_to("confine the command");
   }
 
  private:
   const OciRuntime& runtime_;
+  int cgroups_;
+  rlim_t thread_ceiling_;
+  std::optional<LandlockDomain> domain_;
 };
 
 }  // namespace
@@ -83,20 +96,10 @@ std::string oci_guest_rules(const Plan& plan) {
 void run_oci_guest(const std::vector<std::string>& arguments) {
   if (arguments.size() != 5) throw Error("only an engine starts `policyc guest`");
   const OciRuntime& runtime = arguments[0] == kRunsc.program ? kRunsc : kRunc;
-  for (int i = std::stoi(arguments[3]); i > 0; --i) {
-    if (!write_all(UniqueFd(runtime.link_fd + i).get(), "0")) fail_to("join the run's cgroup");
-  }
   become_in_new_namespace(std::stoul(arguments[1]), std::stoul(arguments[2]));
   bound_capabilities(0);
   if (!keep_only(0)) fail_to("drop capabilities");
-  // The kernel counts by user namespace, so the runtime's threads are not among these.
-  if (const rlim_t ceiling = std::stoull(arguments[4]); ceiling != 0) {
-    rlimit limit{};
-    must(getrlimit(RLIMIT_NPROC, &limit), "read the process limit");
-    limit = {std::min(limit.rlim_cur, ceiling), std::min(limit.rlim_max, ceiling)};
-    must(setrlimit(RLIMIT_NPROC, &limit), "limit the processes");
-  }
-  ContainerHooks hooks(runtime);
+  ContainerHooks hooks(runtime, std::stoi(arguments[3]), std::stoull(arguments[4]));
   run_guest(hooks);
 }
 

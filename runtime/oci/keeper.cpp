@@ -35,7 +35,7 @@ struct KeeperFiles {
   UniqueFd runtime_words;
 };
 
-/// Under runc the init joins the cgroups, so that the runtime's threads do not count. gVisor is itself the workload.
+/// Under runc the command joins the cgroups, so that the runtime's threads do not count. gVisor is itself the workload.
 std::vector<int> cgroups_for_init(const ContainerOrder& order) {
   std::vector<int> files;
   if (order.runtime.has_own_kernel) return files;

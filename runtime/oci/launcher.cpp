@@ -42,8 +42,12 @@ std::string trusted_oci_program(const Job& job, const OciRuntime& runtime) {
                   "\n  to fix it: ", how_to_install(runtime)));
 }
 
-OciRoot root_for(const Job& job) {
-  OciRoot root = lower_oci_root(job.policy, job.plan.mounts, job.rootfs, disk());
+OciRoot root_for(const Job& job, const OciRuntime& runtime) {
+  constexpr const char* kPreloadFile = "/etc/ld.so.preload";
+  std::vector<RootEntry> links;
+  if (runtime.has_own_kernel && !disk().type_of(job.rootfs + kPreloadFile))
+    links.push_back({kPreloadFile, RootEntry::Kind::kLink, kOciPreloadList, false});
+  OciRoot root = lower_oci_root(job.policy, job.plan.mounts, job.rootfs, disk(), links);
   const auto leads_through = [&](const RootEntry& entry) { return is_within(entry.path, job.working_folder); };
   if (!root.shows(job.working_folder) && std::ranges::none_of(root.entries, leads_through)) {
     throw Error(cat("the current folder is not in the container; start in the workspace, or add ",
@@ -59,7 +63,7 @@ int launch_oci(const OciRuntime& runtime, const Job& job, Report& report) {
   HostLink link(job, report);
   const Limits limits(job.policy);
   const HeldFiles held(job);
-  ContainerKeeper keeper({job, runtime, std::move(program), root_for(job), limits});
+  ContainerKeeper keeper({job, runtime, std::move(program), root_for(job, runtime), limits});
 
   GuestSetup setup;
   if (!runtime.has_own_kernel) setup.extra = oci_guest_rules(job.plan);
