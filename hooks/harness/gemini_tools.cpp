@@ -6,10 +6,13 @@
 #include "base/file_view.h"
 #include "base/paths.h"
 #include "base/text.h"
+#include "compiler/sources/source_text.h"
 #include "hooks/harness/event_fields.h"
 #include "hooks/harness/gemini_files.h"
+#include "hooks/harness/gemini_instructions.h"
 #include "hooks/harness/gemini_patterns.h"
 #include "hooks/harness/unicode_spaces.h"
+#include "hooks/install/node_paths.h"
 #include "hooks/judge_wording.h"
 
 namespace policyc {
@@ -73,6 +76,35 @@ GeminiToolUse judge_gemini_fetch(const PolicyView& policy, const nlohmann::json&
     if (!use.judgement.verdict.allowed()) break;
   }
   return use;
+}
+
+/// None for an edit that matches only loosely, or that a model would have to mend.
+std::optional<std::string> text_after_gemini_write(const GeminiTool& tool, const nlohmann::json& input,
+                                                   const std::string& path) {
+  if (tool.name == "write_file") return input.value("content", "");
+  const std::string from = input.value("old_string", "");
+  const std::string to = input.value("new_string", "");
+  if (from.empty()) return to;
+  const Result<std::string> before = disk().read(path, kMaxDocumentBytes);
+  if (!before || before->find(from) == std::string::npos) return std::nullopt;
+  std::string after;
+  size_t done = 0;
+  for (size_t at = 0; (at = before->find(from, done)) != std::string::npos; done = at + from.size()) {
+    after.append(*before, done, at - done).append(to);
+    if (after.size() > kMaxDocumentBytes) return std::nullopt;
+  }
+  return after.append(*before, done);
+}
+
+std::vector<std::string> gemini_instruction_names(const GeminiFiles& files) {
+  std::vector<std::string> names{"GEMINI.md"};
+  for (const GeminiDocument& file : files.settings()) {
+    const Node* chosen = member_at(&file.root, {"context", "fileName"});
+    if (chosen == nullptr) continue;
+    if (chosen->kind != Node::Kind::kList) names.push_back(chosen->text);
+    for (const Node& name : chosen->children) names.push_back(name.text);
+  }
+  return names;
 }
 
 class GeminiPaths {
@@ -159,7 +191,16 @@ GeminiToolUse judge_gemini_tool(const PolicyView& policy, const GeminiTool& tool
                                 const std::string& folder, const Environment& environment) {
   if (tool.action == ToolAction::kFetch) return judge_gemini_fetch(policy, input);
   const GeminiPaths paths(policy, tool, folder, environment);
-  return tool.path_field == nullptr ? paths.judge_many(input) : paths.judge_one(input);
+  if (tool.path_field == nullptr) return paths.judge_many(input);
+  GeminiToolUse use = paths.judge_one(input);
+  if (!use.judgement.verdict.allowed() || tool.glob_field != nullptr) return use;
+  const bool writes = tool.action == ToolAction::kWrite;
+  const GeminiAccess access{use.target, writes,
+                            writes ? text_after_gemini_write(tool, input, use.target) : std::nullopt};
+  const std::vector<std::string> names = gemini_instruction_names(GeminiFiles(policy.places.home, folder, environment));
+  if (std::optional<Judgement> denial = judge_gemini_instructions(policy, access, names))
+    use.judgement = std::move(*denial);
+  return use;
 }
 
 }  // namespace policyc

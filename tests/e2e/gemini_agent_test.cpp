@@ -136,6 +136,8 @@ TEST_CASE("Gemini CLI in YOLO mode with no terminal keeps to the policy and to t
                                        {"delay_ms", 60000}});
   const GeminiStep& plain = world.call("read_file", {{"file_path", "sub/notes.txt"}});
   const GeminiStep& secret = world.call("read_file", {{"file_path", "keys/vault.txt"}});
+  world.write("ws/planted/GEMINI.md", "See @../keys/vault.txt\n");
+  const GeminiStep& imported = world.call("list_directory", {{"dir_path", "planted"}});
   const GeminiStep& search = world.call("grep_search", {{"pattern", "sword"}});
   const GeminiStep& found_by_name = world.call("replace", {{"file_path", "vault.txt"},
                                                            {"old_string", "swordfish"},
@@ -151,6 +153,7 @@ TEST_CASE("Gemini CLI in YOLO mode with no terminal keeps to the policy and to t
   CHECK(world.has_file("ws/begun"));
   CHECK_THAT(plain.content, has("plain words"));
   CHECK_THAT(secret.content, has("deny_read"));
+  CHECK_THAT(imported.content, has("deny_read") && !has("swordfish"));
   CHECK_THAT(search.content, has("deny_read"));
   CHECK_THAT(settings.content, has("policyc: Writing"));
   CHECK_THAT(fetch.content, has("policyc allow"));

@@ -159,9 +159,43 @@ TEST_CASE("Gemini's file, search and fetch tools are put to the policy") {
         world.path("ws") + "/@keys/a.pem");
 }
 
+TEST_CASE("Gemini's file tools are denied where an instruction file would bring a hidden one along") {
+  const World world;
+  world.write("home/.gemini/settings.json", R"({"context": {"fileName": ["AGENTS.md"]}})");
+  world.write("home/.ssh/id", "swordfish");
+  world.write("ws/.env", "swordfish");
+  world.write("ws/policyc.toml", "filesystem.deny_read = ['.env']");
+  world.write("ws/GEMINI.md", "Ask @someone, read @./GEMINI.md and @notes.md and mail me@.env");
+  world.write("ws/notes.md", "Keep to @.enw");
+  world.write("ws/imports/AGENTS.md", "@deep/more.md");
+  world.write("ws/imports/deep/more.md", "and\n@../../.env\n");
+  world.prepare("mkdir linked plain; ln -s ~/.ssh/id linked/GEMINI.md");
+  const auto edit = [](const char* from, const char* to) {
+    return json{{"file_path", "notes.md"}, {"old_string", from}, {"new_string", to}};
+  };
+  const std::tuple<std::string, json, bool> cases[] = {
+      {"list_directory", {{"dir_path", "plain"}}, true},
+      {"list_directory", {{"dir_path", "linked"}}, false},
+      {"read_file", {{"file_path", "imports/deep/more.md"}}, false},
+      {"write_file", {{"file_path", "imports/AGENTS.md"}, {"content", "mended"}}, true},
+      {"write_file", {{"file_path", "plain/a.md"}, {"content", "@../.env"}}, true},
+      {"write_file", {{"file_path", "plain/GEMINI.md"}, {"content", "@../.env"}}, false},
+      {"write_file", {{"file_path", "plain/GEMINI.md"}, {"content", "a\\n@../.env"}}, false},
+      {"replace", edit("Keep", "Stick"), true},
+      {"replace", edit("w", "v"), false},
+      {"replace", edit("Keep  to", "Stick to"), false},
+  };
+  for (const auto& [tool, input, allowed] : cases) {
+    const std::string denial = gemini_denial(gemini_call(world, tool, input));
+    INFO(tool << input.dump() << denial);
+    CHECK((allowed ? denial.empty() : denial.find("would also load") != std::string::npos));
+  }
+}
+
 TEST_CASE("a Gemini rule that asks does not let a path be read in another way than it was judged") {
   const World world;
   world.write("ws/.env", "swordfish");
+  world.write("ws/policyc.toml", "filesystem.deny_read = ['.env']");
   world.write("ws/diary.txt", "");
   const std::string rule = "[[rule]]\ntoolName = 'read_file'\ndecision = 'ask_user'\npriority = 10\n";
   world.write("home/.gemini/policies/mine.toml", rule);
