@@ -114,18 +114,24 @@ const TaskSecrets::Spelling* TaskSecrets::found_in(std::string_view text) const 
 }
 
 std::string TaskSecrets::mask(std::string& pending, bool is_end) const {
+  std::string first_letters;
+  for (const Spelling& spelling : spellings_) first_letters += spelling.text.front();
   std::string masked;
-  std::string_view rest = pending;
-  while (!rest.empty()) {
+  size_t at = 0;
+  while (at < pending.size()) {
+    const size_t next = std::min(pending.find_first_of(first_letters, at), pending.size());
+    masked.append(pending, at, next - at);
+    at = next;
+    const std::string_view rest = std::string_view(pending).substr(at);
+    if (rest.empty()) break;
     const auto found = std::ranges::find_if(spellings_, [&](const Spelling& spelling) {
-      const std::string_view text = spelling.text;
-      return text.front() == rest.front() && (rest.starts_with(text) || (!is_end && text.starts_with(rest)));
+      return rest.starts_with(spelling.text) || (!is_end && spelling.text.starts_with(rest));
     });
     if (found != spellings_.end() && found->text.size() > rest.size()) break;
     masked += found == spellings_.end() ? rest.substr(0, 1) : "***";
-    rest.remove_prefix(found == spellings_.end() ? 1 : found->text.size());
+    at += found == spellings_.end() ? 1 : found->text.size();
   }
-  pending.erase(0, pending.size() - rest.size());
+  pending.erase(0, at);
   return masked;
 }
 
@@ -165,7 +171,7 @@ bool TaskSecrets::clear_files(const Policy& policy, int64_t since) const {
         return found == nullptr;
       });
     }
-    if (found == nullptr) return false;
+    if (found == nullptr || !policy.files.read(entry.path).allowed()) return false;
     const Places& places = policy.places;
     const bool is_private = is_within(entry.path, places.private_folder) ||
                             (!places.cache_folder.empty() && is_within(entry.path, places.cache_folder));

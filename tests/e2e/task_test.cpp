@@ -75,6 +75,11 @@ TEST_CASE("a task installs a package with a secret, and its command has the pack
   check_install_and_use(engine != nullptr ? engine : "auto");
 }
 
+TEST_CASE("a task works the same in a container and in gVisor", "[once]") {
+  SKIP_UNLESS(have_program("runc") && have_program("runsc"), "runc or runsc is not installed");
+  check_install_and_use(GENERATE("container", "gvisor"));
+}
+
 TEST_CASE("a set-up is reused until its script, policy or inputs change", "[once]") {
   TaskWorld world;
   const std::string inputs = "inputs = [\"**/*.lock\"]\n";
@@ -207,6 +212,25 @@ TEST_CASE("diff takes each new key of a task for a grant", "[once]") {
   CHECK(added.status == 1);
   CHECK_THAT(added.out, has("\"make\"") && has("task.setup_allow") && has("task.secrets") && has("task.inputs"));
   CHECK(world.policyc({"diff", "new.toml", "/dev/null"}).status == 0);
+}
+
+TEST_CASE("check finds a set-up host that the command reaches too, and keys that cannot work", "[once]") {
+  const World world;
+  const auto check = [&](const std::string& text) {
+    return world.policyc({"check", world.write("ws/draft.toml", text)}).out;
+  };
+  CHECK_THAT(check("network.allow = ['a.test']\ntask.setup_allow = ['a.test']"), has("reaches it too"));
+  CHECK_THAT(check("task = { setup = ' ', secrets = ['NPM_*'], inputs = ['../lock'] }"),
+             has("write a script") && has("no wildcard") && has("inside the workspace"));
+}
+
+TEST_CASE("a flood of output leaves a bounded log that still has its end", "[once]") {
+  const TaskWorld world;
+  world.set_up_with("yes $(printf %0249d 0 | tr 0 '\\a') | head -9000 || true; printf ${PLAIN:0:9}; printf ${PLAIN:9}");
+  REQUIRE(world.task("true").status == 0);
+  const std::string log =
+      world.outside("cat ~/.local/state/policyc/agents/tasks/*.log | tail -n +8300 | cut -c-30").out;
+  CHECK_THAT(log, has("lines left out]") && has("\n***\n"));
 }
 
 }  // namespace

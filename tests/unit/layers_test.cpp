@@ -114,6 +114,16 @@ TEST_CASE_METHOD(LayerFixture, "a locked key can be tightened but not widened") 
   CHECK_THAT(errors(), has("admin.toml:1") && has("network.allow"));
 }
 
+TEST_CASE_METHOD(LayerFixture, "a set-up's hosts and secrets are no way around a lock") {
+  write("user.toml", "task = { setup = 'make', setup_allow = ['user.test'], secrets = ['KEY'] }");
+  REQUIRE(listed_texts(merge().settings.task.setup_allow) == "user.test");
+  write("admin.toml", "lock = ['network', 'environment.allow']");
+  const TaskSettings task = merge().settings.task;
+  CHECK(task.setup);
+  CHECK(task.setup_allow.empty());
+  CHECK(task.secrets.empty());
+}
+
 TEST_CASE_METHOD(LayerFixture, "a workspace's policy cannot get a secret file quoted") {
   const auto secret = GENERATE(as<std::string>(), "home/auth.json", "ws/hidden.json");
   policy_files = {write(secret, R"({"hunter2": "hunter2"})")};
