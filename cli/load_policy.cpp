@@ -200,7 +200,7 @@ LoadedSettings load_settings(const PolicyOptions& options) {
 Policy load_policy(const PolicyOptions& options) { return compile_policy(load_settings(options)); }
 
 Policy compile_policy(LoadedSettings loaded) {
-  auto& [places, settings, notices, approvals_barred] = loaded;
+  auto [places, settings, notices, approvals_barred] = std::move(loaded);
   for (const std::string& notice : notices) tell(notice);
   FilePolicy files = build_file_policy(settings, places, Ledger::of(places.private_folder));
   NetworkPolicy network(settings.network);
