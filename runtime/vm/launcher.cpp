@@ -12,7 +12,6 @@
 
 #include "base/files.h"
 #include "base/paths.h"
-#include "base/sha256.h"
 #include "base/text.h"
 #include "compiler/policy/limits.h"
 #include "runtime/guest/host_link.h"
@@ -22,6 +21,7 @@
 #include "runtime/vm/guest_layout.h"
 #include "runtime/vm/host_tools.h"
 #include "runtime/vm/machine.h"
+#include "runtime/vm/monitor.h"
 #include "runtime/vm/view_server.h"
 #include "runtime/vm/workspace_disk.h"
 
@@ -36,78 +36,14 @@ struct MonitorKind {
 constexpr MonitorKind kQemu{"qemu-system-x86_64", "install the package qemu-system-x86", true};
 constexpr MonitorKind kFirecracker{"firecracker", "install the firecracker package or release, on the PATH", false};
 
-constexpr std::chrono::seconds kLongestVmSilence{60};
-constexpr int kKvmProbeMilliseconds = 5000;
-
-bool can_open_kvm() { return access("/dev/kvm", R_OK | W_OK) == 0; }
-
 std::vector<HostCheck> check_monitor(const MonitorKind& kind, const Policy* policy) {
   const bool is_missing = find_host_tool(kind.program, policy).empty();
-  std::vector<HostCheck> checks = {
-      {"an x86-64 processor", kNativeArchitecture == Architecture::kX64 ? "" : "this is another",
-       "use --engine gvisor"},
-      {"Landlock, which confines the monitor",
-       host_facts().landlock_abi >= kOldestLandlockAbi ? "" : "absent or too old",
-       "use Linux 5.19 or newer, with Landlock enabled"},
-      {kind.program, is_missing ? "not found outside the folders that commands may write to" : "", kind.remedy}};
-  return checks;
-}
-
-Jail monitor_jail(const std::string& program, int console) {
-  const std::string prefix(parent_of(parent_of(program)));
-  return {.files = {-1, console, console},
-          .readable = {program, join_path(prefix, "lib"), join_path(prefix, "share/qemu"), "/usr", "/lib", "/lib64",
-                       "/nix/store", "/etc/ld.so.cache", "/sys/devices/system/cpu", "/dev/urandom"},
-          .devices = {"/dev/null"}};
-}
-
-[[noreturn]] void become_monitor(const std::string& program, std::vector<std::string> arguments) {
-  arguments.insert(arguments.begin(), program);
-  execve(program.c_str(), exec_words(arguments).data(), exec_words({}).data());
-  fail_to(cat("start ", printable(program)));
-}
-
-/// Inside another VM, /dev/kvm may be there and yet boot nothing. The answer is kept until the host restarts.
-bool kvm_boots(const std::string& qemu, const GuestKernel& kernel) {
-  if (!can_open_kvm()) return false;
-  const Result<std::string> boot = read_file("/proc/sys/kernel/random/boot_id", 64);
-  const std::string key = sha256_hex(cat(boot ? *boot : "", file_stamp(qemu)));
-  const std::string note = kernel.entry + ".kvm";
-  if (const Result<std::string> known = read_file(note, 128); known && known->starts_with(key))
-    return known->ends_with("yes");
-
-  auto [output, writer] = make_pipe();
-  Jail jail = monitor_jail(qemu, writer.get());
-  jail.files.push_back(kernel.image.get());
-  jail.devices.emplace_back("/dev/kvm");
-  JailedProcess probe(jail, [&] { become_monitor(qemu, qemu_arguments({}, false)); });
-  Console console(std::move(output), probe, kLongestVmSilence);
-  pollfd ended{probe.pidfd(), POLLIN, 0};
-  poll(&ended, 1, kKvmProbeMilliseconds);
-  console.finish();
-  write_file_atomically(note, cat(key, console.said(kProbeWords) ? " yes" : " no"), 0600);
-  return console.said(kProbeWords);
-}
-
-/// An emulated processor reads the host's counter.
-uint64_t time_stamp_khz() {
-#ifdef __x86_64__
-  using Clock = std::chrono::steady_clock;
-  // Being descheduled between two readings would spoil the rate, so such a pair is taken again.
-  const auto sample = [] {
-    for (int tries = 0;; ++tries) {
-      const uint64_t ticks = __builtin_ia32_rdtsc();
-      const Clock::time_point time = Clock::now();
-      if (__builtin_ia32_rdtsc() - ticks < 5000 || tries == 100) return std::pair(ticks, time);
-    }
-  };
-  const auto [first_ticks, first_time] = sample();
-  usleep(20'000);
-  const auto [ticks, time] = sample();
-  return (ticks - first_ticks) * 1'000'000 / std::chrono::nanoseconds(time - first_time).count();
-#else
-  return 0;
-#endif
+  return {{"an x86-64 processor", kNativeArchitecture == Architecture::kX64 ? "" : "this is another",
+           "use --engine gvisor"},
+          {"Landlock, which confines the monitor",
+           host_facts().landlock_abi >= kOldestLandlockAbi ? "" : "absent or too old",
+           "use Linux 5.19 or newer, with Landlock enabled"},
+          {kind.program, is_missing ? "not found outside the folders that commands may write to" : "", kind.remedy}};
 }
 
 VirtualMachine size_machine(const Policy& policy, uint64_t packed_bytes, bool is_emulated) {
@@ -194,11 +130,7 @@ GuestOutcome run_machine(const MonitorKind& kind, const Job& job, Report& report
                          uint64_t packed_bytes) {
   const std::string program = find_host_tool(kind.program, &job.policy);
   const SystemView view(job.policy.files, job.rootfs);
-  const bool is_emulated = kind.is_qemu && !kvm_boots(program, kernel);
-  if (is_emulated) {
-    tell(cat(can_open_kvm() ? "KVM boots no guest here" : "/dev/kvm cannot be opened",
-             ", so the VM is emulated: it is slower, and QEMU does not promise that emulation isolates"));
-  }
+  const bool is_emulated = kind.is_qemu && must_emulate(job.policy.places.environment, program, kernel);
   const VirtualMachine machine = size_machine(job.policy, packed_bytes, is_emulated);
   UniqueFd initramfs = make_initramfs(kernel.modules);
   const UniqueFd configuration = kind.is_qemu ? UniqueFd() : memory_file(firecracker_configuration(machine));

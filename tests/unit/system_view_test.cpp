@@ -1,0 +1,92 @@
+#include "runtime/vm/system_view.h"
+
+#include <linux/fuse.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <cstring>
+
+#include "base/files.h"
+#include "runtime/vm/view_server.h"
+#include "tests/support/catch.h"
+#include "tests/support/scratch.h"
+
+namespace policyc::test {
+namespace {
+
+FilePolicy policy_hiding(const Scratch& scratch) {
+  const auto rule = [&](PathEffect effect, const char* path) {
+    return PathRule{effect, PathPattern(scratch.path(path)),
+                    Rule{"filesystem.key", path, {"policyc.toml", 1, Layer::kProject}}};
+  };
+  return {{rule(PathEffect::kDenyRead, "root/secret"), rule(PathEffect::kAllowRead, "root/secret/open")}, {}, Places{}};
+}
+
+TEST_CASE("a guest sees the system folders and what is reopened, and nothing else") {
+  const Scratch scratch;
+  const std::string open = scratch.write("root/secret/open", "yes");
+  const std::string other = scratch.write("root/other", "no");
+  const FilePolicy policy = policy_hiding(scratch);
+  const SystemView view(policy, "");
+  CHECK(view.status("/etc/passwd"));
+  CHECK(*view.read(open, view.status(open)->st_ino, 0, 10) == "yes");
+  CHECK(view.status(other).error() == ENOENT);
+  CHECK(view.list(scratch.path("root"))->size() == 1);
+  CHECK(view.status("/proc/self").error() == ENOENT);
+}
+
+TEST_CASE("a guest's root gives no hidden file, no link's target and nothing of /proc") {
+  const Scratch scratch;
+  struct stat key {};
+  REQUIRE(stat(scratch.write("root/secret/key", "no").c_str(), &key) == 0);
+  scratch.write("root/secret/open", "yes");
+  REQUIRE(symlink("secret", scratch.path("root/link").c_str()) == 0);
+  const FilePolicy policy = policy_hiding(scratch);
+  const SystemView view(policy, scratch.path("root"));
+  CHECK(view.status("/secret/open"));
+  CHECK(view.list("/secret").error() == EACCES);
+  CHECK(view.status("/secret/key").error() == EACCES);
+  CHECK(view.read("/secret/key", key.st_ino, 0, 10).error() == EACCES);
+  CHECK(*view.link_target("/link") == "secret");
+  CHECK(view.read("/link/key", key.st_ino, 0, 10).error() == ELOOP);
+  CHECK(view.read("/secret/open", key.st_ino, 0, 10).error() == ESTALE);
+  CHECK(SystemView(policy, "/").status("/proc/version").error() == ENOENT);
+}
+
+TEST_CASE("the file server refuses writes, names that leave a folder, unknown nodes and oversized requests") {
+  const Scratch scratch;
+  scratch.write("root/file", "");
+  const FilePolicy policy = policy_hiding(scratch);
+  std::string requests = "?";
+  const auto ask = [&](uint32_t opcode, uint64_t node, const std::string& body) {
+    const fuse_in_header header{
+        .len = static_cast<uint32_t>(sizeof header + body.size()), .opcode = opcode, .nodeid = node};
+    requests.append(reinterpret_cast<const char*>(&header), sizeof header).append(body);
+  };
+  ask(FUSE_LOOKUP, 1, "file");
+  ask(FUSE_LOOKUP, 1, "..");
+  ask(FUSE_LOOKUP, 1, "../root");
+  ask(FUSE_GETATTR, 99, "");
+  ask(FUSE_UNLINK, 1, "file");
+  ask(FUSE_LOOKUP, 1, std::string(kLargestViewRequest, 'x'));
+  std::array<int, 2> ends{};
+  REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0);
+  const UniqueFd guest(ends[0]);
+  const UniqueFd host(ends[1]);
+  REQUIRE(write_all(guest.get(), requests));
+  serve_view(SystemView(policy, scratch.path("root")), host.get());
+  shutdown(host.get(), SHUT_WR);
+
+  const std::string replies = *read_all(guest.get(), 1 << 16);
+  std::vector<int> errors;
+  fuse_out_header reply{};
+  for (size_t at = sizeof(ViewGreeting); at < replies.size(); at += reply.len) {
+    std::memcpy(&reply, replies.data() + at, sizeof reply);
+    errors.push_back(-reply.error);
+  }
+  CHECK(errors == std::vector{0, EINVAL, EINVAL, ESTALE, ENOSYS});
+  CHECK(scratch.exists("root/file"));
+}
+
+}  // namespace
+}  // namespace policyc::test
