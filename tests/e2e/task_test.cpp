@@ -33,7 +33,8 @@ struct TaskWorld : World {
 
 void check_install_and_use(const std::string& engine) {
   SKIP_UNLESS(have_program("npm"), "npm is not installed");
-  const TaskWorld world;
+  TaskWorld world;
+  if (const char* kernel = std::getenv("POLICYC_VM_KERNEL")) world.environment["POLICYC_VM_KERNEL"] = kernel;
   const TestHosts hosts;
   world.write("outside/package/package.json", R"({"name": "greet", "version": "1.0.0"})");
   world.write("outside/package/index.js", "module.exports = 'hello';");
