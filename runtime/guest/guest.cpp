@@ -1,5 +1,6 @@
 #include "runtime/guest/guest.h"
 
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -33,6 +34,12 @@ UniqueFd once_connected(UniqueFd wire) {
   return wire;
 }
 
+/// gVisor lets the command open init's descriptors through /proc, a socket excepted.
+void let_go_of_console() {
+  const UniqueFd nothing(must(open("/dev/null", O_RDWR | O_CLOEXEC), "open /dev/null"));
+  for (int fd = 0; fd < 3; ++fd) must(dup2(nothing.get(), fd), "close init's streams");
+}
+
 void write_trust_files(const GuestJob& job) {
   if (job.trust_files.empty()) return;
   make_folders(job.trust_folder, 0755);
@@ -49,6 +56,7 @@ class GuestInit {
     while (!job_) step(-1);
     umask(022);
     hooks_.before(job_->extra);
+    let_go_of_console();
     write_trust_files(*job_);
     relay_.emplace(link_, job_->forwarded_ports);
     const int status = run_command(*job_);
@@ -76,7 +84,7 @@ class GuestInit {
     while (is_timed_out_ && reap()) step(-1);
     if (const std::string left = see_off_background_jobs(); !left.empty()) notify(left);
     end_all_commands();
-    command.release_terminal();
+    link_.exhaust_sources();
     for (const std::vector<Denial>& hits : {limits.hits(), threads.hits()}) {
       for (const Denial& hit : hits) link_.send(FrameKind::kLimit, 0, hit.target);
     }
@@ -105,9 +113,11 @@ class GuestInit {
 
   void step(int timeout_ms) {
     std::vector<pollfd> watched{{children_.get(), POLLIN, 0}};
+    watched.push_back(command_ ? command_->keyboard_watch() : pollfd{-1, 0, 0});
     if (relay_) relay_->add_watches(watched);
     link_.turn(watched, timeout_ms);
-    if (relay_) relay_->serve(&watched[1]);
+    if (command_ && watched[1].revents != 0) command_->pass_keys();
+    if (relay_) relay_->serve(&watched[2]);
     for (Frame frame; link_.receive(frame);) take(frame);
     if (!link_.is_open()) throw Error("the host has gone");
     if (watched[0].revents == 0) return;

@@ -24,8 +24,12 @@ class GuestHooks {
   virtual void leave() {}
 };
 
-/// Brings up loopback, listens on ports below 1024 and empties the bounding set where it has CAP_NET_ADMIN,
-/// CAP_NET_BIND_SERVICE and CAP_SETPCAP. `GuestSetup::user` takes CAP_SETUID, CAP_SETGID, CAP_CHOWN and CAP_KILL.
+/// Brings up loopback and gives it every IPv4 address, for clients that ignore the proxy variables. `run_guest` does it
+/// too, so this is for an init that gives up CAP_NET_ADMIN first. What the kernel refuses is left undone.
+void prepare_guest_network();
+
+/// Listens on ports below 1024 and empties the bounding set where it has CAP_NET_BIND_SERVICE and CAP_SETPCAP.
+/// `GuestSetup::user` takes CAP_SETUID, CAP_SETGID, CAP_CHOWN and CAP_KILL.
 [[noreturn]] void run_guest(GuestHooks& hooks);
 
 }  // namespace policyc

@@ -32,6 +32,32 @@ void keep_only_standard_streams() {
   }
 }
 
+/// The master, and the terminal itself.
+std::pair<UniqueFd, UniqueFd> make_terminal() {
+  constexpr std::string_view kAction = "make a terminal for the command";
+  UniqueFd master(must(open("/dev/ptmx", O_RDWR | O_NOCTTY | O_CLOEXEC), kAction));
+  int number = 0;
+  must(unlockpt(master.get()), kAction);
+  must(ioctl(master.get(), TIOCGPTN, &number), kAction);
+  UniqueFd terminal(must(open(cat("/dev/pts/", number).c_str(), O_RDWR | O_NOCTTY | O_CLOEXEC), kAction));
+  return {std::move(master), std::move(terminal)};
+}
+
+bool terminals_send_signals() {
+  const auto [master, terminal] = make_terminal();
+  const pid_t child = must(fork(), "try a terminal");
+  if (child == 0) {
+    sigset_t interrupt;  // It is blocked, as all are in init.
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    const timespec patience{0, 100'000'000};
+    const bool has_typed = setsid() >= 0 && ioctl(terminal.get(), TIOCSCTTY, 0) == 0 && write_all(master.get(), "\x03");
+    _exit(has_typed && sigtimedwait(&interrupt, nullptr, &patience) == SIGINT ? 0 : 1);
+  }
+  int status = 0;
+  return waitpid(child, &status, 0) == child && status == 0;
+}
+
 void take_identity(const GuestJob& job) {
   if (job.group && *job.group != getegid()) {
     must(setgroups(0, nullptr), "drop init's groups");
@@ -107,13 +133,8 @@ void GuestCommand::confine_self(const GuestJob& job, const Limits& limits, Guest
 }
 
 void GuestCommand::open_terminal(const StreamLayout& layout) {
-  constexpr std::string_view kAction = "make a terminal for the command";
-  master_ = UniqueFd(must(open("/dev/ptmx", O_RDWR | O_NOCTTY | O_CLOEXEC), kAction));
-  int number = 0;
-  must(unlockpt(master_.get()), kAction);
-  must(ioctl(master_.get(), TIOCGPTN, &number), kAction);
-  terminal_ = UniqueFd(must(open(cat("/dev/pts/", number).c_str(), O_RDWR | O_NOCTTY | O_CLOEXEC), kAction));
-  must(tcsetattr(terminal_.get(), TCSANOW, &layout.modes), kAction);
+  std::tie(master_, terminal_) = make_terminal();
+  must(tcsetattr(terminal_.get(), TCSANOW, &layout.modes), "set the terminal's modes");
   resize(layout.window);
 }
 
@@ -130,6 +151,7 @@ void GuestCommand::make_streams(const GuestJob& job) {
       if (!master_) open_terminal(job.streams);
       ours = second_handle(master_);
       theirs = second_handle(terminal_);
+      if (fd == STDIN_FILENO && !terminals_send_signals()) std::tie(keyboard_, ours) = make_pipe();
     } else {
       std::tie(ours, theirs) = make_pipe();
       if (fd == STDIN_FILENO) std::swap(ours, theirs);
@@ -151,6 +173,30 @@ void GuestCommand::attach(Link& link) {
 void GuestCommand::resize(uint32_t window) const {
   const winsize size{static_cast<uint16_t>(window >> 16), static_cast<uint16_t>(window), 0, 0};
   ioctl(master_.get(), TIOCSWINSZ, &size);
+}
+
+pollfd GuestCommand::keyboard_watch() const {
+  return keys_.empty() ? pollfd{keyboard_.get(), POLLIN, 0} : pollfd{master_.get(), POLLOUT, 0};
+}
+
+void GuestCommand::pass_keys() {
+  if (keys_.empty()) {
+    std::array<char, 1024> typed;
+    const ssize_t count = read(keyboard_.get(), typed.data(), typed.size());
+    if (count <= 0) return keyboard_.reset();
+    termios modes{};
+    const bool sends_signals = tcgetattr(master_.get(), &modes) == 0 && (modes.c_lflag & ISIG) != 0;
+    for (const char key : std::string_view(typed.data(), count)) {
+      const auto is = [&](int control) { return sends_signals && key != 0 && key == static_cast<char>(modes.c_cc[control]); };
+      if (is(VINTR) || is(VQUIT)) {
+        signal(is(VINTR) ? SIGINT : SIGQUIT, SignalTarget::kGroup);  // Init cannot ask which job is in the foreground.
+      } else {
+        keys_ += key;
+      }
+    }
+  }
+  const ssize_t written = write(master_.get(), keys_.data(), keys_.size());
+  if (written >= 0 || errno != EAGAIN) keys_.erase(0, written < 0 ? keys_.size() : written);
 }
 
 void GuestCommand::signal(int number, SignalTarget target) const {

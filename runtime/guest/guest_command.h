@@ -1,10 +1,12 @@
 // Starts the command inside a guest, on pipes or a terminal of the guest's own, with nothing of init's.
 #pragma once
 
+#include <poll.h>
 #include <sys/types.h>
 
 #include <array>
 #include <cstdint>
+#include <string>
 
 #include "base/unique_fd.h"
 #include "runtime/guest/guest.h"
@@ -26,8 +28,9 @@ class GuestCommand {
   void attach(Link& link);
   void resize(uint32_t window) const;
   void signal(int number, SignalTarget target) const;
-  /// Lets the terminal's output come to its end. Until then the command may close it and open it again.
-  void release_terminal() { terminal_.reset(); }
+  /// Where the kernel's terminals send no signals, as in an old gVisor, keys come this way, and init sends them.
+  pollfd keyboard_watch() const;
+  void pass_keys();
 
  private:
   void make_streams(const GuestJob& job);
@@ -37,7 +40,9 @@ class GuestCommand {
   pid_t pid_ = -1;
   int exec_error_ = 0;
   UniqueFd master_;
-  UniqueFd terminal_;
+  UniqueFd terminal_;  ///< Kept open, as the command may close it and open it again.
+  UniqueFd keyboard_;
+  std::string keys_;  ///< Waiting for room in the terminal.
   std::array<UniqueFd, 3> ours_;
   std::array<UniqueFd, 3> theirs_;
 };

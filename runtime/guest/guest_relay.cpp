@@ -1,12 +1,14 @@
 #include "runtime/guest/guest_relay.h"
 
 #include <fcntl.h>
+#include <linux/rtnetlink.h>
 #include <net/if.h>
 #include <netinet/tcp.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include "base/error.h"
+#include "runtime/guest/guest.h"
 #include "runtime/guest/guest_job.h"
 #include "runtime/proxy/byte_reader.h"
 #include "runtime/proxy/machine.h"
@@ -26,6 +28,21 @@ void raise_guest_loopback(const UniqueFd& socket) {
   ifreq alias{{"lo:1"}, {}};
   *reinterpret_cast<sockaddr_in*>(&alias.ifr_addr) = {AF_INET, 0, {htonl(INADDR_LOOPBACK + 1)}};
   ioctl(socket.get(), SIOCSIFADDR, &alias);
+}
+
+/// As `ip address add ADDRESS/1 dev lo`.
+void add_half_of_all_addresses(in_addr_t address) {
+  const struct {
+    nlmsghdr header;
+    ifaddrmsg about;
+    rtattr local;
+    in_addr_t address;
+  } request{{sizeof request, RTM_NEWADDR, NLM_F_REQUEST | NLM_F_CREATE},
+            {.ifa_family = AF_INET, .ifa_prefixlen = 1, .ifa_index = if_nametoindex("lo")},
+            {RTA_LENGTH(sizeof address), IFA_LOCAL},
+            htonl(address)};
+  const UniqueFd kernel(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE));
+  send(kernel.get(), &request, sizeof request, 0);
 }
 
 /// On every address: the guest has no device but loopback.
@@ -74,18 +91,24 @@ std::string destination_of(const UniqueFd& client) {
 
 }  // namespace
 
+void prepare_guest_network() {
+  raise_guest_loopback(UniqueFd(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0)));
+  try {
+    take_every_address();
+  } catch (const Error&) {
+    // gVisor takes no routes, but its loopback answers for the whole subnet of an address.
+    for (const in_addr_t address : {0x00000002U, 0xc6120000U}) add_half_of_all_addresses(address);
+  }
+}
+
 GuestRelay::GuestRelay(Link& link, const std::vector<uint16_t>& forwarded)
     : link_(link), names_(socket(AF_INET, SOCK_DGRAM | kGuestSocketFlags, 0)) {
-  raise_guest_loopback(names_);
+  prepare_guest_network();
   const sockaddr_in stub{AF_INET, htons(53), {htonl(INADDR_LOOPBACK)}};
   if (bind(names_.get(), reinterpret_cast<const sockaddr*>(&stub), sizeof stub) < 0) names_.reset();
   if (!listeners_.emplace_back(listen_in_guest(kGuestProxyPort))) fail_to("listen for the proxy's clients");
   for (const uint16_t port : forwarded) {
     if (UniqueFd listener = listen_in_guest(port)) listeners_.push_back(std::move(listener));
-  }
-  try {
-    if (!forwarded.empty()) take_every_address();
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): then only the host's loopback ports are forwarded.
   }
 }
 

@@ -32,6 +32,12 @@ bool is_stop_signal(int number) {
   return number == SIGSTOP || number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
 }
 
+/// As under nohup. A blocked signal arrives all the same.
+bool is_ignored_by_caller(int number) {
+  struct sigaction action {};
+  return sigaction(number, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
 /// policyc is going to end in the same way, so it must be a way to end.
 int checked_wait_status(uint32_t claimed) {
   const int status = static_cast<int>(claimed & 0xffff);
@@ -85,7 +91,7 @@ class GuestWatch {
     const uint64_t received = link_.bytes_received();
     link_.turn(watched, patience());
     relay_.serve(&watched[2]);
-    for (Frame frame; phase_ < Phase::kFlushing && link_.receive(frame);) take(frame);
+    for (Frame frame; link_.receive(frame);) take(frame);
     const bool has_vanished = !link_.is_open() || (watched[1].revents != 0 && link_.bytes_received() == received);
     if (has_vanished && phase_ < Phase::kFlushing) {
       throw Error(phase_ < Phase::kRunning ? "nothing was run: the runtime ended before the command started"
@@ -144,7 +150,7 @@ class GuestWatch {
   void pass_on_signal() {
     bool from_terminal = false;
     const int number = next_signal(signals_, &from_terminal);
-    if (number == 0 || number == SIGCHLD) return;
+    if (number == 0 || number == SIGCHLD || is_ignored_by_caller(number)) return;
     if (is_stop_signal(number)) return pause(number);
     if (phase_ == Phase::kRunning) {
       if (number == SIGWINCH && streams_.window() != 0) return link_.send(FrameKind::kWindow, streams_.window());

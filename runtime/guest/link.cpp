@@ -164,7 +164,7 @@ void Link::take_stream_frame(const Frame& frame) {
 void Link::read_stream(uint32_t number, Stream& stream) {
   std::array<char, kMaxData> buffer;
   const ssize_t size = read(stream.file.get(), buffer.data(), std::min(buffer.size(), stream.credit));
-  if (size < 0 && must_try_again()) return;
+  if (size < 0 && must_try_again() && !is_last_call(stream)) return;
   if (size > 0) {
     stream.credit -= size;
     return send(FrameKind::kData, number, {buffer.data(), static_cast<size_t>(size)});
@@ -231,6 +231,7 @@ void Link::turn(std::vector<pollfd>& others, int timeout_ms) {
   watched.push_back({is_open_ ? wire_.get() : -1, static_cast<short>(POLLIN | (has_unsent() ? POLLOUT : 0)), 0});
   for (const auto& [number, stream] : streams_) {
     const bool wants_input = stream.reads && stream.credit > 0 && !is_congested();
+    if (wants_input && is_last_call(stream)) timeout_ms = 0;
     const bool awaits_shutdown = stream.use == Use::kConnection && stream.reads && !stream.saw_shutdown;
     const int events = (wants_input ? POLLIN : 0) | (stream.pending.empty() ? 0 : POLLOUT);
     // A hang-up is reported unasked, so a stream that could not act on it is left out.
@@ -244,7 +245,11 @@ void Link::turn(std::vector<pollfd>& others, int timeout_ms) {
   const pollfd* state = &watched[others.size()];
   if ((state->revents & ~POLLOUT) != 0) read_wire();
   for (auto& [number, stream] : streams_) {
-    if ((++state)->revents == 0) continue;
+    if (((++state)->events & POLLIN) != 0 && is_last_call(stream)) {
+      read_stream(number, stream);
+      continue;
+    }
+    if (state->revents == 0) continue;
     stream.has_hung_up = (state->revents & (POLLHUP | POLLERR)) != 0;
     stream.saw_shutdown = stream.saw_shutdown || ((state->revents & POLLRDHUP) != 0 && !stream.has_hung_up);
     if ((state->events & POLLOUT) != 0 && (state->revents & ~(POLLIN | POLLRDHUP)) != 0) write_stream(number, stream);

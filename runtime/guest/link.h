@@ -69,6 +69,8 @@ class Link {
 
   void send(FrameKind kind, uint32_t number = 0, std::string_view payload = {});
   void attach(uint32_t stream, UniqueFd file, Use use);
+  /// From now on a source ends as soon as it has nothing to give. Not every kernel tells when a terminal is deserted.
+  void exhaust_sources() { exhausts_sources_ = true; }
   /// Starts a stream for a non-blocking socket. Only if `can_open`.
   void open(UniqueFd socket, std::string_view destination);
   /// Answers a `kOpen`, before the next `receive`. With no socket, the stream is cut short.
@@ -106,6 +108,7 @@ class Link {
   };
 
   bool is_own(uint32_t stream) const { return (stream % 2 == 0) == (end_ == End::kHost); }
+  bool is_last_call(const Stream& stream) const { return exhausts_sources_ && stream.use == Use::kSource; }
   void read_wire();
   void write_wire();
   void take_stream_frame(const Frame& frame);
@@ -117,6 +120,7 @@ class Link {
   UniqueFd wire_;
   End end_;
   bool is_open_ = true;
+  bool exhausts_sources_ = false;
   std::string inbox_;
   size_t parsed_ = 0;
   std::string outbox_;

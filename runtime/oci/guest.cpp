@@ -96,6 +96,7 @@ std::string oci_guest_rules(const Plan& plan) {
 void run_oci_guest(const std::vector<std::string>& arguments) {
   if (arguments.size() != 5) throw Error("only an engine starts `policyc guest`");
   const OciRuntime& runtime = arguments[0] == kRunsc.program ? kRunsc : kRunc;
+  prepare_guest_network();
   become_in_new_namespace(std::stoul(arguments[1]), std::stoul(arguments[2]));
   bound_capabilities(0);
   if (!keep_only(0)) fail_to("drop capabilities");

@@ -104,7 +104,8 @@ TEST_CASE("streams and exit status pass through a wall and init is out of reach"
   FOR_EACH_WALL(wall);
   const WalledWorld world(wall);
   Launch how = world.walled(R"sh(cat; exec >&2
-    can init-files 'readlink /proc/1/fd/* | grep .'; can init-memory ': </proc/1/mem'
+    can link 'for fd in /proc/1/fd/*; do [ -S $fd ] && : >$fd && exit; done; false'
+    can trace 'python3 -Ic "import ctypes; exit(ctypes.CDLL(None).ptrace(16, 1, 0, 0))"'; can init-memory ': </proc/1/mem'
     can capabilities 'grep -E "^Cap(Eff|Prm):.*[1-9a-f]" /proc/self/status'; can namespace 'unshare -U true'
     can nested 'policyc run -- true'; can descriptor 'for fd in {3..9}; do : <&$fd && exit; done; false'
     echo "$(umask) $PWD"; exit 42)sh");
