@@ -23,7 +23,6 @@ struct GuestSetup {
   std::optional<gid_t> group;
   /// The guest makes this folder, if the run has certificates of its own. Its parent must be writable and private.
   std::string trust_folder = "/tmp/.policyc-trust";
-  bool filter_can_kill = true;  ///< False for gVisor: the filter then fails such calls with ENOSYS.
   /// The guest holds `limits.memory` and `limits.processes` as `Limits` does, or refuses: it needs a cgroup mount after
   /// `GuestHooks::before`, which the command must not be able to write. False if the launcher holds them.
   bool holds_limits = true;

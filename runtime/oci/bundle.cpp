@@ -138,7 +138,7 @@ void build_oci_bundle(const Job& job, const OciRuntime& runtime, const OciRoot& 
   OciConfig config;
   config.argv = {kOciInitProgram, "guest", "oci"};
   config.argv.insert(config.argv.end(), guest_arguments.begin(), guest_arguments.end());
-  config.capabilities = {"CAP_SETFCAP", "CAP_NET_ADMIN"};  // Mapping root's id takes it. The init then drops it.
+  config.capabilities = {"CAP_SETFCAP", "CAP_NET_ADMIN"};  // To map root's id and set up loopback. Init drops both.
   rlimit files{};
   must(getrlimit(RLIMIT_NOFILE, &files), "read the limit on open files");
   config.open_files = {files.rlim_cur, files.rlim_max};

@@ -68,7 +68,6 @@ int launch_oci(const OciRuntime& runtime, const Job& job, Report& report) {
   GuestSetup setup;
   if (!runtime.has_own_kernel) setup.extra = oci_guest_rules(job.plan);
   setup.trust_folder = join_path(kOciScratchFolder, "trust");
-  setup.filter_can_kill = !runtime.has_own_kernel;
   setup.holds_limits = false;
   setup.runtime = keeper.ended();
   int status = W_EXITCODE(0, SIGKILL);
