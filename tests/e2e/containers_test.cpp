@@ -40,7 +40,7 @@ TEST_CASE("a container shows the system folders and what the policy names, and r
   world.write("outside/other/file", "another's");
   const std::vector<std::string> attempts = {"cat ~/notes",       "cat ../outside/other/file", "ls /run",
                                              "cat ~/shared/key",  "touch ~/shared/new",        "touch ~/new",
-                                             "touch /tmp/../new", "readlink /proc/1/fd/3"};
+                                             "touch /tmp/../new", "true >/proc/1/fd/3"};
   const Outcome outcome = world.inside(
       "id -u; ls ~/shared; grep -c '^Cap.*[1-9a-f]0*$' /proc/self/status; echo a >made; echo a >/tmp/a; cat /tmp/a\n" +
           each_that_works(attempts),
@@ -57,10 +57,12 @@ TEST_CASE("in a container no mount point or folder above one can be moved or rem
   const World world;
   const std::string fill =
       "mkdir -p a/b/held .claude .git/hooks; echo 1 | tee a/b/held/f a/b/file .claude/settings.json";
-  const std::vector<std::string> attempts = {
-      "echo 2 >a/b/held/f", "chmod 600 a/b/file",        "ln a/b/file hard", "echo 2 >x; mv -T x a/b/file",
-      "rm a/b/file",        "mv a/b/held a/b/moved",     "mv a/b a/c",       "mv a z",
-      "mv .claude claude",  "echo >.git/hooks/pre-push", "mv .git git",      "echo >.mcp.json"};
+  const std::vector<std::string> attempts = {"echo 2 >a/b/held/f", "chmod 700 a/b/file; test -x a/b/file",
+                                             "ln a/b/file hard",   "echo 2 >x; mv -T x a/b/file",
+                                             "rm a/b/file",        "mv a/b/held a/b/moved",
+                                             "mv a/b a/c",         "mv a z",
+                                             "mv .claude claude",  "echo >.git/hooks/pre-push",
+                                             "mv .git git",        "echo >.mcp.json"};
   world.prepare("git init -q; " + fill + "; cp -a . ../outside/control");
   const std::string all = cat(join(attempts, "\n"), '\n');
   REQUIRE(world.outside("cd ../outside/control\n" + each_that_works(attempts)).out == all);
@@ -156,7 +158,7 @@ TEST_CASE("a container holds a rule or refuses it by name", "[once]") {
   SKIP_UNLESS(have_oci_runtimes(), kNoOciRuntimes);
   const World world;
   for (const auto& [policy, rule] : {std::pair{"[limits]\nprocesses = 9", "limits.processes"},
-                                     {"[filesystem]\ndevices = ['/dev/full']", "filesystem.devices"},
+                                     {"[filesystem]\ndevices = ['/dev/*']", "filesystem.devices"},
                                      {"[filesystem]\nallow_read = ['/']", "filesystem.allow_read"},
                                      {"[filesystem]\ndeny_write = ['**/*.pem']", "filesystem.deny_write"}}) {
     const Outcome outcome = world.inside("echo ran", on_engine_with(world, "gvisor", policy));
