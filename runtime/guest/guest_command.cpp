@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -13,6 +14,7 @@
 #include "base/file_view.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "compiler/policy/limits.h"
 #include "runtime/sandbox/capabilities.h"
 #include "runtime/sandbox/seccomp.h"
 
@@ -92,14 +94,14 @@ void execute_job(const GuestJob& job) {
 
 }  // namespace
 
-GuestCommand::GuestCommand(const GuestJob& job, const Limits& limits, GuestHooks& hooks) {
+GuestCommand::GuestCommand(const GuestJob& job, GuestHooks& hooks) {
   make_streams(job);
   // The child says nothing if it execs. Else it sends the exec's errno as one byte, or a zero and what failed before.
   auto [answer, question] = make_pipe();
   pid_ = must(fork(), "start the command");
   if (pid_ == 0) {
     try {
-      confine_self(job, limits, hooks);
+      confine_self(job, hooks);
       execute_job(job);
       write_all(question.get(), std::string(1, static_cast<char>(errno)));
     } catch (const std::exception& error) {
@@ -115,12 +117,16 @@ GuestCommand::GuestCommand(const GuestJob& job, const Limits& limits, GuestHooks
   if (!word->empty()) exec_error_ = static_cast<unsigned char>(word->front());
 }
 
-void GuestCommand::confine_self(const GuestJob& job, const Limits& limits, GuestHooks& hooks) const {
+void GuestCommand::confine_self(const GuestJob& job, GuestHooks& hooks) const {
   must(setsid(), "give the command a session");
   if (terminal_) must(ioctl(terminal_.get(), TIOCSCTTY, 0), "give the command its terminal");
   for (int fd = 0; fd < 3; ++fd) must(dup2(theirs_.at(fd).get(), fd), "give the command its streams");
   keep_only_standard_streams();
-  if (!limits.take_on()) fail_to("put the command under its limits");
+  if (job.processes) {
+    const rlim_t count = parse_process_count(job.processes->text).value();
+    const rlimit limit{count, count};
+    must(setrlimit(RLIMIT_NPROC, &limit), "put the command under its limits");
+  }
   bound_capabilities(0);
   take_identity(job);
   if (!keep_only(0)) fail_to("drop the command's capabilities");
@@ -187,7 +193,9 @@ void GuestCommand::pass_keys() {
     termios modes{};
     const bool sends_signals = tcgetattr(master_.get(), &modes) == 0 && (modes.c_lflag & ISIG) != 0;
     for (const char key : std::string_view(typed.data(), count)) {
-      const auto is = [&](int control) { return sends_signals && key != 0 && key == static_cast<char>(modes.c_cc[control]); };
+      const auto is = [&](int control) {
+        return sends_signals && key != 0 && key == static_cast<char>(modes.c_cc[control]);
+      };
       if (is(VINTR) || is(VQUIT)) {
         signal(is(VINTR) ? SIGINT : SIGQUIT, SignalTarget::kGroup);  // Init cannot ask which job is in the foreground.
       } else {

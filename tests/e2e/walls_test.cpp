@@ -39,8 +39,8 @@ struct WalledWorld : World {
   }
 
   Launch walled(const std::string& script, const std::string& policy = {}) const {
-    return launch({"policyc", "run", "--engine", engine, "--policy", write(cat("outside/", policy.size(), ".toml"), policy),
-                   "--", "bash", "-c", kWallPrelude + script});
+    return launch({"policyc", "run", "--engine", engine, "--policy",
+                   write(cat("outside/", policy.size(), ".toml"), policy), "--", "bash", "-c", kWallPrelude + script});
   }
   Outcome run(const std::string& script, const std::string& policy = {}) const {
     return Process(walled(script, policy)).finish();
@@ -92,7 +92,8 @@ TEST_CASE("behind a wall the workspace changes and nothing else does and secrets
   REQUIRE(open.control(script).out == "tmp\nvariable\nreopen\nkey\ndotenv\nprivate\ntoken\nenviron\n");
   REQUIRE(untouched_by_walled_run(open).empty());
 
-  const Outcome outcome = world.run(script, "[filesystem]\ndeny_read = ['**/.env', 'private']\ndeny_write = ['locked']");
+  const Outcome outcome =
+      world.run(script, "[filesystem]\ndeny_read = ['**/.env', 'private']\ndeny_write = ['locked']");
   CAPTURE(outcome.err);
   CHECK(outcome.status == 0);
   CHECK(outcome.out == "tmp\nvariable\nreopen\n");
@@ -130,8 +131,11 @@ TEST_CASE("a terminal with its size and keys passes through a wall", "[once]") {
   const std::string command = cat("before=$(stty -g); policyc run --engine ", wall.engine,
                                   " -- bash talk.sh; echo status $?; [ $before = $(stty -g) ] && echo restored");
   const Outcome outcome =
-      Process(world.launch({"python3", world.write("outside/session.py", *read_file(source_path("tests/support/terminal_session.py"), 1 << 16)),
-                            command, "on a terminal", "hello\r", "got hello", "<resize>", "resized", "\x03", "status 3", "", "restored", ""}))
+      Process(world.launch({"python3",
+                            world.write("outside/session.py",
+                                        *read_file(source_path("tests/support/terminal_session.py"), 1 << 16)),
+                            command, "on a terminal", "hello\r", "got hello", "<resize>", "resized", "\x03", "status 3",
+                            "", "restored", ""}))
           .finish();
   CAPTURE(outcome.out, outcome.err);
   CHECK(outcome.status == 0);
@@ -172,7 +176,8 @@ for name in "../outside/socket", "socket", "\0abstract":
     try: socket.socket(socket.AF_UNIX).connect(name); print("socket")
     except OSError: pass')sh";
   REQUIRE(world.control(script).out ==
-          "allowed\ndirect\nruled\nunruled\nother\nother-direct\nloopback\nloopback-proxied\nvalue\nsocket\nsocket\nsocket\n");
+          "allowed\ndirect\nruled\nunruled\nother\nother-direct\nloopback\nloopback-"
+          "proxied\nvalue\nsocket\nsocket\nsocket\n");
   const size_t requests_before = secure.requests().size();
   const size_t local_before = local.connections();
 
@@ -196,7 +201,8 @@ TEST_CASE("two walled workloads do not see each other and none outlives a signal
 import socket, sys
 servers = [socket.create_server(("127.0.0.1", port)) for port in (8601, 8602)]
 print("serving", flush=True)
-while True: servers[1].accept()[0].sendall(b"published")' )", mark);
+while True: servers[1].accept()[0].sendall(b"published")' )",
+                                mark);
   const std::string look = cat("can file 'cat ", first.path("ws/own"), "'; can tmp 'grep -rq mine ", first.path("tmp"),
                                "'; can process 'cat /proc/[0-9]*/cmdline | grep -aq \"[m]", mark.substr(1),
                                "\"'; can port ': </dev/tcp/127.0.0.1/8601'\n");
@@ -212,8 +218,8 @@ while True: servers[1].accept()[0].sendall(b"published")' )", mark);
   const std::string before = first.outside(listing).out;
 
   Process server(first.walled(serve, "network.listen = [8602]"));
-  Process looker(second.walled(cat("trap 'look; echo looked' USR1; look() { ", look,
-                                   "}; echo ready; while :; do sleep 0.05; done")));
+  Process looker(second.walled(
+      cat("trap 'look; echo looked' USR1; look() { ", look, "}; echo ready; while :; do sleep 0.05; done")));
   REQUIRE(server.wait_for_output("serving"));
   REQUIRE(looker.wait_for_output("ready"));
   CHECK(Wire(8602).read_rest() == "published");
@@ -229,9 +235,9 @@ while True: servers[1].accept()[0].sendall(b"published")' )", mark);
   kill(server.pid(), SIGKILL);
   CHECK(server.finish().status == 128 + SIGKILL);
   // A runtime has the scratch folder in its command line.
-  const Outcome left = first.outside(
-      cat("for _ in {1..200}; do pgrep -af '[m]", mark.substr(1), "|[", first.path()[0], ']', first.path().substr(1),
-          "/' >../outside/left || exit 0; sleep 0.05; done; cat ../outside/left"));
+  const Outcome left = first.outside(cat("for _ in {1..200}; do pgrep -af '[m]", mark.substr(1), "|[", first.path()[0],
+                                         ']', first.path().substr(1),
+                                         "/' >../outside/left || exit 0; sleep 0.05; done; cat ../outside/left"));
   CHECK(left.out.empty());
   CHECK_FALSE(is_running());
   // The next run clears what a killed one could not, and a timeout ends even a command that will not go.
@@ -240,6 +246,16 @@ while True: servers[1].accept()[0].sendall(b"published")' )", mark);
   CHECK_THAT(late.err, has("limits.timeout"));
   CHECK(first.outside(listing).out == before);
   CHECK(first.outside("find ../tmp -type s -o -name config.json -o -name '*.img'").out.empty());
+}
+
+TEST_CASE("behind a wall the process limit holds or is refused", "[once]") {
+  FOR_EACH_WALL(wall);
+  const WalledWorld world(wall);
+  const std::string script = "echo ran; exec sh -c 'for i in $(seq 30); do sleep 1 & done; echo all'";
+  REQUIRE(world.control(script).out == "ran\nall\n");
+  const Outcome outcome = world.run(script, "limits.processes = 12");
+  CAPTURE(outcome.err);
+  CHECK(outcome.out == (wall.engine == "gvisor" ? "" : "ran\n"));
 }
 
 TEST_CASE("a wall that cannot be built runs nothing and says why", "[once]") {

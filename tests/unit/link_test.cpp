@@ -21,7 +21,8 @@ std::pair<UniqueFd, UniqueFd> linked_sockets() {
 std::string what_has_arrived(const UniqueFd& socket) {
   std::string bytes;
   std::array<char, 65536> buffer{};
-  for (ssize_t size = 0; (size = read(socket.get(), buffer.data(), buffer.size())) > 0;) bytes.append(buffer.data(), size);
+  for (ssize_t size = 0; (size = read(socket.get(), buffer.data(), buffer.size())) > 0;)
+    bytes.append(buffer.data(), size);
   return bytes;
 }
 
@@ -143,7 +144,8 @@ TEST_CASE("the host refuses a guest that breaks the link's rules") {
   CHECK_THAT(host_link_verdict(open + raw_frame(kClose, 5) + raw_frame(kData, 5, "x")), has("no stream"));
   CHECK_THAT(host_link_verdict(open + raw_frame(kEnd, 5) + raw_frame(kData, 5, "x")), has("more data"));
   CHECK_THAT(host_link_verdict(open + raw_frame(kCredit, 5, big_endian(1, 4))), has("credit"));
-  for (const uint32_t number : {1, 4, 5}) CHECK_THAT(host_link_verdict(open + raw_frame(kOpen, number)), has("bad stream"));
+  for (const uint32_t number : {1, 4, 5})
+    CHECK_THAT(host_link_verdict(open + raw_frame(kOpen, number)), has("bad stream"));
 
   std::string flood = open;
   for (int i = 0; i < 128; ++i) flood += raw_frame(kData, 5, std::string(Link::kMaxData, 'x'));
@@ -156,15 +158,15 @@ TEST_CASE("the host refuses a guest that breaks the link's rules") {
 TEST_CASE("a job crosses the link whole or not at all") {
   GuestJob job{{"sh", "", std::string("a\0b", 3)}, {{"A", "1"}, {"B", ""}}, "/work", 027, 1000};
   job.filter = {BPF_STMT(BPF_RET | BPF_K, 7)};
-  job.memory = Rule{"limits.memory", "1GiB", {"policyc.toml", 3}};
+  job.processes = Rule{"limits.processes", "12", {"policyc.toml", 3}};
   job.forwarded_ports = {80, 443};
   job.extra = "more";
   const std::string bytes = encode_job(job);
   const GuestJob copy = decode_job(bytes);
   CHECK(copy.argv == job.argv);
   CHECK(copy.environment == job.environment);
-  CHECK((copy.user == 1000U && !copy.group && !copy.processes));
-  CHECK(copy.memory.value().origin.str() == "policyc.toml:3");
+  CHECK((copy.user == 1000U && !copy.group));
+  CHECK(copy.processes.value().origin.str() == "policyc.toml:3");
   CHECK(encode_job(copy) == bytes);
   for (size_t size = 0; size < bytes.size(); ++size) CHECK_THROWS_AS(decode_job(bytes.substr(0, size)), Error);
 }
