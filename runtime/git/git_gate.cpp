@@ -10,7 +10,7 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "compiler/policy/git_config.h"
-#include "compiler/sources/git_layout.h"
+#include "runtime/git/gate_rules.h"
 
 namespace policyc {
 namespace {
@@ -31,12 +31,6 @@ Result<std::string> read_entry(const PinnedEntry& entry, size_t limit) {
 bool create_in_place(int folder, const std::string& name, std::string_view content, mode_t mode) {
   const UniqueFd file = open_without_links(folder, name, O_WRONLY | O_CREAT | O_EXCL, mode);
   return file && write_all(file.get(), content);
-}
-
-/// Whether `folder` is one that a repository keeps for a submodule or a linked worktree.
-bool is_kept_git_folder(std::string_view folder) {
-  return folder.find(".git/modules/") != std::string_view::npos ||
-         folder.find(".git/worktrees/") != std::string_view::npos;
 }
 
 UniqueFd scratch_file() { return UniqueFd(memfd_create("git", MFD_CLOEXEC)); }
@@ -90,10 +84,9 @@ std::optional<Reply> GitGate::open(PinnedEntry& entry, int flags) {
   if ((flags & (O_ACCMODE | O_CREAT | O_TRUNC)) != (O_WRONLY | O_CREAT | O_TRUNC)) return std::nullopt;
   const GateKind gate = policy_.files.gate(entry.path);
   const bool close_on_exec = (flags & O_CLOEXEC) != 0;
-  if (gate == GateKind::kGitCommonDir && !entry.status && name_of(parent_of(parent_of(entry.path))) == "worktrees" &&
-      policy_.files.gate(clean_path(entry.path + "/../../../config")) == GateKind::kGitConfig) {
+  if (gate == GateKind::kGitCommonDir && !entry.status && may_make_common_dir(policy_, entry.path)) {
     // Git only ever writes this there, so what the command goes on to write is not needed.
-    if (!create_in_place(entry.parent.get(), entry.name, "../..\n", 0644)) return Reply::failure(errno);
+    if (!create_in_place(entry.parent.get(), entry.name, kCommonDirText, 0644)) return Reply::failure(errno);
     return Reply::opened(scratch_file(), close_on_exec);
   }
   if (gate != GateKind::kGitFile || parent_of(entry.path) == policy_.places.workspace) return std::nullopt;
@@ -118,35 +111,20 @@ void GitGate::settle() {
 }
 
 void GitGate::install_pointer(const PinnedEntry& entry, const std::string& text) const {
-  constexpr std::string_view kPrefix = "gitdir: ";
-  
-  const std::string named(text.starts_with(kPrefix) ? trim(std::string_view(text).substr(kPrefix.size())) : "");
-  const ResolvedPath target = resolve_path(disk(), join_path(parent_of(entry.path), named));
-  if (const auto present = read_git_file(disk(), std::string(parent_of(entry.path)))) {
-    if (resolve_path(disk(), *present).path == target.path) return;  // Git writes it again, in other words.
+  const VettedPointer pointer = vet_git_pointer(policy_, entry.path, text, entry.status.has_value());
+  if (pointer.text) {
+    create_in_place(entry.parent.get(), entry.name, *pointer.text, 0644);
+  } else if (!pointer.is_unchanged) {
+    refuse(entry.path, std::string(kPointerObjection));
   }
-  // Past any leading "..", the text must be the plain way there: a folder on a detour could be swapped for a link.
-  const size_t onward = std::min(named.find_first_not_of("./"), named.size());
-  const bool is_direct =
-      target.links.empty() && named.find("..", onward) == std::string::npos && printable(named) == named;
-  if (entry.status || !is_direct || !is_kept_git_folder(target.path) ||
-      policy_.files.gate(join_path(target.path, "config")) != GateKind::kGitConfig) {
-    refuse(entry.path, "a .git file can only be made, and only name a submodule's or a worktree's git folder");
-    return;
-  }
-  create_in_place(entry.parent.get(), entry.name, cat(kPrefix, named, '\n'), 0644);
 }
 
 std::optional<Reply> GitGate::unlink(const PinnedEntry& entry) const {
   const GateKind gate = policy_.files.gate(entry.path);
-  const std::string_view folder = parent_of(entry.path);
   if (gate == GateKind::kNone || !S_ISREG(entry.status->st_mode)) return std::nullopt;
-  if (gate == GateKind::kGitFile ? is_within(policy_.places.workspace, folder) : !is_kept_git_folder(folder))
-    return std::nullopt;
-  if (gate == GateKind::kGitConfig) {
-    const Result<std::string> present = read_entry(entry, kMaxGitConfigBytes);
-    if (!present || git_config_objection(*present, "", [](const std::string&) { return true; })) return std::nullopt;
-  }
+  const Result<std::string> content =
+      gate == GateKind::kGitConfig ? read_entry(entry, kMaxGitConfigBytes) : Errno{EINVAL};
+  if (!may_remove_git_file(policy_, entry.path, content ? std::optional(*content) : std::nullopt)) return std::nullopt;
   return Reply::outcome(unlinkat(entry.parent.get(), entry.name.c_str(), 0));
 }
 

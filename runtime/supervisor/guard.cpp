@@ -5,6 +5,7 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "runtime/git/linked_repositories.h"
+#include "runtime/supervisor/made_settings.h"
 
 namespace policyc {
 namespace {
@@ -33,21 +34,12 @@ std::vector<std::string> Guard::conclude() {
   git_.settle();
   std::vector<std::string> notices = disarm_linked_repositories(policy_, started_);
   const std::lock_guard lock(made_lock_);
-  std::vector<std::string> names;
-  for (const std::string& path : made_settings_) {
-    if (names.size() < 8 && disk().type_of(path))
-      names.push_back(printable(relative_to(path, policy_.places.workspace)));
-  }
-  if (!names.empty()) {
-    notices.push_back(
-        cat("the command made ", join(names, ", "),
-            ": these nested settings are not protected, so look before you work there outside the sandbox"));
-  }
+  note_made_settings(policy_, made_settings_, notices);
   return notices;
 }
 
 bool Guard::must_record(const std::string& path) const {
-  return files().is_shared_entry(path) || (nested_->would_be_protected(path) && files().gate(path) == GateKind::kNone);
+  return files().is_shared_entry(path) || is_unvetted_setting(policy_, *nested_, path);
 }
 
 long Guard::create(const PinnedEntry& entry, const std::function<long()>& make) {

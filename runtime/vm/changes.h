@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "runtime/vm/workspace_tree.h"
@@ -17,6 +18,8 @@ using GuestChanges = std::map<std::string, ArchiveRecord>;
 /// Throws unless the whole stream is valid.
 GuestChanges read_changes(int disk, const PackedTree& packed, const DiskLimits& limits);
 
+inline constexpr std::string_view kStagingPrefix = ".policyc-staging-";
+
 /// One thing to do on the host, which the policy has allowed.
 struct ChangeStep {
   std::string path;
@@ -26,6 +29,9 @@ struct ChangeStep {
   /// command of another run could get at them.
   std::optional<std::string> vetted_text;
   std::optional<std::string> old_text;
+  /// A folder or a link could not be moved there, so nothing is renamed there: a command of another run could have
+  /// swapped one into the staging folder.
+  bool rests_on_type = false;
 };
 
 struct JudgedChanges {

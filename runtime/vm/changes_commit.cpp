@@ -2,6 +2,7 @@
 // or removed waits in that folder until the last step has succeeded.
 #include <fcntl.h>
 #include <sys/random.h>
+#include <sys/sendfile.h>
 
 #include <algorithm>
 #include <array>
@@ -41,6 +42,33 @@ void keep_old_owner(int folder, const std::string& name, const std::optional<Ent
   if (!old) return;
   const uid_t owner = geteuid() == 0 ? old->owner : static_cast<uid_t>(-1);
   std::ignore = fchownat(folder, name.c_str(), owner, old->group, AT_SYMLINK_NOFOLLOW);
+}
+
+/// Gives the file `from` the free name `to` as well, and fails for any other type, whenever that is swapped in. Where
+/// there are no hard links, it copies.
+bool link_only_a_file(int from_folder, const std::string& from, int to_folder, const std::string& to) {
+  const UniqueFd file = open_without_links(from_folder, from, O_PATH | O_NOFOLLOW);
+  const Result<EntryStamp> stamp = file ? stamp_entry(file.get(), "") : Errno{};
+  if (!stamp) return false;
+  errno = EBUSY;
+  if (!S_ISREG(stamp->mode)) return false;
+  const std::string pinned = cat("/proc/self/fd/", file.get());
+  if (linkat(AT_FDCWD, pinned.c_str(), to_folder, to.c_str(), AT_SYMLINK_FOLLOW) == 0) return true;
+  const UniqueFd source(open(pinned.c_str(), O_RDONLY | O_CLOEXEC));
+  const UniqueFd copy = source ? open_without_links(to_folder, to, O_WRONLY | O_CREAT | O_EXCL, 0600) : UniqueFd();
+  if (!copy) return false;
+  ssize_t count = 1;
+  while (count > 0) count = sendfile(copy.get(), source.get(), nullptr, 1 << 30);
+  if (count < 0) {
+    const int error = errno;
+    unlinkat(to_folder, to.c_str(), 0);
+    errno = error;
+    return false;
+  }
+  keep_old_owner(to_folder, to, *stamp);
+  fchmod(copy.get(), stamp->mode & 0777);
+  futimens(copy.get(), std::array{stamp->modified, stamp->modified}.data());
+  return true;
 }
 
 /// Writes one of git's files under protected names only.
@@ -137,7 +165,7 @@ class ChangeCommit {
     if (!staging.folder) {
       uint64_t number = 0;
       must(getrandom(&number, sizeof number, 0), "choose a name");
-      const std::string path = join_path(top, cat(".policyc-staging-", number));
+      const std::string path = join_path(top, cat(kStagingPrefix, number));
       open_up(top);
       const CommitSpot spot(path);
       need(spot.folder && mkdirat(spot.folder.get(), spot.name.c_str(), 0700) == 0, step);
@@ -160,6 +188,12 @@ class ChangeCommit {
     need(fchmod(file.get(), record.mode) == 0 && close(file.release()) == 0, step);
   }
 
+  static void give_owner_and_time(int folder, const std::string& name, const ChangeStep& step) {
+    keep_old_owner(folder, name, step.old);
+    const timespec& time = step.record.modified;
+    utimensat(folder, name.c_str(), std::array{time, time}.data(), AT_SYMLINK_NOFOLLOW);
+  }
+
   void stage(size_t index) {
     const ChangeStep& step = steps_[index];
     const ArchiveRecord& record = step.record;
@@ -173,8 +207,7 @@ class ChangeCommit {
     } else {
       stage_content(folder, name, step);
     }
-    keep_old_owner(folder, name, step.old);
-    utimensat(folder, name.c_str(), std::array{record.modified, record.modified}.data(), AT_SYMLINK_NOFOLLOW);
+    give_owner_and_time(folder, name, step);
     const Result<EntryStamp> stamp = stamp_entry(folder, name);
     need(static_cast<bool>(stamp), step);
     staged_[index].stamp = *stamp;
@@ -193,6 +226,8 @@ class ChangeCommit {
       remove_folder(step, *step.old, spot);
     } else if (step.vetted_text || step.old_text) {
       change_git_file(step, spot);
+    } else if (step.rests_on_type) {
+      link_in(index, spot);
     } else {
       swap_in(index, spot);
     }
@@ -233,6 +268,31 @@ class ChangeCommit {
                 AT_SYMLINK_NOFOLLOW);
       return true;
     });
+  }
+
+  /// As `swap_in`, but nothing is renamed out of the staging folder, so a replaced name is empty for a moment.
+  void link_in(size_t index, const CommitSpot& spot) {
+    const ChangeStep& step = steps_[index];
+    const int staging = staged_[index].folder;
+    const int folder = spot.folder.get();
+    if (step.old) {
+      expect_entry(folder, spot.name, *step.old, step);
+      const Result<std::string> target = read_link_at(folder, spot.name);
+      const std::string kept = cat(index, ".old");
+      need(rename_to_free_name(folder, spot.name, staging, kept), step);
+      undo_.emplace_back([&step, staging, kept, target] {
+        const CommitSpot again(step.path);
+        return target ? symlinkat(target->c_str(), again.folder.get(), again.name.c_str()) == 0
+                      : link_only_a_file(staging, kept, again.folder.get(), again.name);
+      });
+      expect_entry(staging, kept, *step.old, step);
+    }
+    if (step.record.kind == RecordKind::kRemoved) return;
+    need(step.record.kind == RecordKind::kLink ? symlinkat(step.record.target.c_str(), folder, spot.name.c_str()) == 0
+                                               : link_only_a_file(staging, cat(index), folder, spot.name),
+         step);
+    undo_unlinks(step, 0);
+    if (step.record.kind == RecordKind::kLink) give_owner_and_time(folder, spot.name, step);
   }
 
   /// Each rename is checked afterwards, as the host, or a command of another run, may have got in between.

@@ -2,23 +2,17 @@
 
 #include <fcntl.h>
 
-#include <algorithm>
 #include <climits>
 
 #include "base/files.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "compiler/policy/git_config.h"
-#include "compiler/sources/git_layout.h"
+#include "runtime/git/gate_rules.h"
 #include "runtime/git/git_gate.h"
 
 namespace policyc {
 namespace {
-
-bool is_inner_git_folder(std::string_view folder) {
-  return folder.find(".git/modules/") != std::string_view::npos ||
-         folder.find(".git/worktrees/") != std::string_view::npos;
-}
 
 Verdict git_gate_denial(std::string_view reason) {
   return {Decision::kDeny, cat("always protected: ", reason), std::string(kBuiltIn)};
@@ -41,27 +35,12 @@ bool pass_git_config(const Policy& policy, ChangeStep& step, std::string after, 
 }
 
 bool pass_git_pointer(const Policy& policy, ChangeStep& step, std::string_view text, Verdict& denial) {
-  constexpr std::string_view kPrefix = "gitdir: ";
-  const std::string tree(parent_of(step.path));
-  if (tree == policy.places.workspace || text.size() > PATH_MAX) return false;
-  const std::string named(text.starts_with(kPrefix) ? trim(text.substr(kPrefix.size())) : "");
-  const ResolvedPath target = resolve_path(disk(), join_path(tree, named));
-  denial = {Decision::kAllow};
-  if (const auto present = step.old ? read_git_file(disk(), tree) : std::nullopt) {
-    if (resolve_path(disk(), *present).path == target.path) return false;
-  }
-  // Past any leading "..", the text must be the plain way there: a folder on a detour could be swapped for a link.
-  const size_t onward = std::min(named.find_first_not_of("./"), named.size());
-  const bool is_direct =
-      target.links.empty() && named.find("..", onward) == std::string::npos && printable(named) == named;
-  if (step.old || !is_direct || !is_inner_git_folder(target.path) ||
-      policy.files.gate(join_path(target.path, "config")) != GateKind::kGitConfig) {
-    denial = git_gate_denial("a .git file can only be made, and only name a submodule's or a worktree's git folder");
-    return false;
-  }
+  if (parent_of(step.path) == policy.places.workspace || text.size() > PATH_MAX) return false;
+  VettedPointer pointer = vet_git_pointer(policy, step.path, text, step.old.has_value());
+  denial = pointer.text || pointer.is_unchanged ? Verdict{Decision::kAllow} : git_gate_denial(kPointerObjection);
   step.record.mode = 0644;
-  step.vetted_text = cat(kPrefix, named, '\n');
-  return true;
+  step.vetted_text = std::move(pointer.text);
+  return step.vetted_text.has_value();
 }
 
 /// False if there is something at the path, and it is not a small file.
@@ -87,11 +66,8 @@ bool pass_git_gate(const Policy& policy, int disk, ChangeStep& step, Verdict& de
   if (gate == GateKind::kGitConfig) return pass_git_config(policy, step, std::move(text), denial);
   if (gate == GateKind::kGitFile) return pass_git_pointer(policy, step, text, denial);
 
-  if (text != "../..\n" || name_of(parent_of(parent_of(step.path))) != "worktrees" ||
-      policy.files.gate(clean_path(step.path + "/../../../config")) != GateKind::kGitConfig ||
-      step.old_text.value_or(text) != text) {
+  if (text != kCommonDirText || !may_make_common_dir(policy, step.path) || step.old_text.value_or(text) != text)
     return false;
-  }
   denial = {Decision::kAllow};
   step.record.mode = 0644;
   step.vetted_text = std::move(text);
@@ -99,13 +75,8 @@ bool pass_git_gate(const Policy& policy, int disk, ChangeStep& step, Verdict& de
 }
 
 bool pass_git_gate_to_remove(const Policy& policy, ChangeStep& step) {
-  const GateKind gate = policy.files.gate(step.path);
-  const std::string_view folder = parent_of(step.path);
-  if (gate == GateKind::kNone || !load_old_text(step)) return false;
-  if (gate == GateKind::kGitFile ? is_within(policy.places.workspace, folder) : !is_inner_git_folder(folder))
-    return false;
-  return gate != GateKind::kGitConfig ||
-         !git_config_objection(step.old_text.value_or(""), "", [](const std::string&) { return true; });
+  return policy.files.gate(step.path) != GateKind::kNone && load_old_text(step) &&
+         may_remove_git_file(policy, step.path, step.old_text);
 }
 
 }  // namespace policyc

@@ -40,6 +40,7 @@ class ChangeJudge {
         put(path, record);
       }
     }
+    for (ChangeStep& step : result_.steps) step.rests_on_type = rests_on_type(step);
     if (conflicts_ > kMaxConflictNotices) {
       result_.notices.push_back(cat("and ", conflicts_ - kMaxConflictNotices,
                                     " more changed outside the VM during the run; look for *", kGuestCopySuffix));
@@ -66,6 +67,12 @@ class ChangeJudge {
   Verdict may_make(const std::string& path, const ArchiveRecord& record) const {
     if (record.kind == RecordKind::kLink) return files_.make_link(path, record.target);
     return record.kind == RecordKind::kFolder ? files_.write_folder(path) : files_.write(path);
+  }
+
+  bool rests_on_type(const ChangeStep& step) const {
+    if (step.record.kind == RecordKind::kFolder) return false;
+    const std::string staged = cat(packed_.roots[step.record.root].path, '/', kStagingPrefix, "0/0");
+    return !files_.make_link(step.path).allowed() || !files_.move_to(staged, step.path, FileType::kFolder).allowed();
   }
 
   /// A rename arrives as a removal and a new file with the same size and time. Refusing only the second would lose it.

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <csignal>
+#include <set>
 
 #include "base/file_identity.h"
 #include "base/files.h"
@@ -11,6 +12,7 @@
 #include "compiler/policy/policy.h"
 #include "compiler/sources/protected_paths.h"
 #include "runtime/git/linked_repositories.h"
+#include "runtime/supervisor/made_settings.h"
 #include "runtime/vm/changes.h"
 #include "runtime/vm/workspace_pack.h"
 #include "state/ledger.h"
@@ -34,30 +36,23 @@ class SignalsPutOff {
   sigset_t before_{};
 };
 
-/// As under the supervisor, nested settings that a command made stay its own to change, and the person is told.
 void record_guests_settings(const Policy& policy, const std::vector<ChangeStep>& steps,
                             std::vector<std::string>& notices) {
   const NestedSettings nested(policy.places);
-  std::vector<const ChangeStep*> made;
-  std::vector<std::string> names;
+  std::set<std::string> made;
   for (const ChangeStep& step : steps) {
-    if (step.record.kind == RecordKind::kRemoved || (step.record.kind == RecordKind::kFolder && step.old) ||
-        !nested.would_be_protected(step.path) || policy.files.gate(step.path) != GateKind::kNone) {
-      continue;
-    }
-    made.push_back(&step);
-    if (names.size() < 8) names.push_back(printable(relative_to(step.path, policy.places.workspace)));
+    const bool makes =
+        step.record.kind != RecordKind::kRemoved && (step.record.kind != RecordKind::kFolder || !step.old);
+    if (makes && is_unvetted_setting(policy, nested, step.path)) made.insert(step.path);
   }
   if (made.empty()) return;
-  notices.push_back(
-      cat("the command made ", join(names, ", "),
-          ": these nested settings are not protected, so look before you work there outside the sandbox"));
+  note_made_settings(policy, made, notices);
   try {
     Ledger& ledger = Ledger::of(policy.places.private_folder);
     ledger.open_for_writing();
-    for (const ChangeStep* step : made) {
-      const UniqueFd folder = open_without_links(AT_FDCWD, std::string(parent_of(step->path)), O_PATH);
-      ledger.record(folder.get(), std::string(name_of(step->path)), step->path, [] { return 0L; });
+    for (const std::string& path : made) {
+      const UniqueFd folder = open_without_links(AT_FDCWD, std::string(parent_of(path)), O_PATH);
+      ledger.record(folder.get(), std::string(name_of(path)), path, [] { return 0L; });
     }
   } catch (const Error& error) {
     notices.push_back(cat("later runs cannot change them: ", error.what()));

@@ -3,8 +3,10 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <csignal>
 #include <random>
+#include <thread>
 
 #include "tests/e2e/vm_disk_fixture.h"
 
@@ -171,6 +173,60 @@ TEST_CASE("a VM's changes are undone when the last one fails", "[once]") {
   };
   CHECK_THROWS_WITH(vm.host->apply_changes(vm.image.get(), meddle), has("/zz") && has("as it was"));
   CHECK(tree_differences(vm.whole_host(), before) == "");
+}
+
+TEST_CASE("a link or a folder that another run swaps into the staging folder does not reach git's folder", "[once]") {
+  VmDiskFixture vm;
+  vm.on_host(cat(kVmHostTree, "; echo old > .git/ORIG_HEAD"));
+  const std::string name = GENERATE(".git/ORIG_HEAD", ".git/FETCH_HEAD");
+  const bool with_link = GENERATE(true, false);
+  bool is_refused = false;
+  // The swap has to come while the file is being staged, so a round can miss.
+  for (int round = 0; round < 50 && !is_refused; ++round) {
+    vm.on_host("rm -f .git/FETCH_HEAD; echo old > .git/ORIG_HEAD");
+    vm.boot(kVmHostPolicy);
+    vm.forge({{.path = name, .mode = 0644, .size = 16 << 20}});
+    std::atomic<bool> is_over = false;
+    std::jthread other_run([&] {
+      while (!is_over) {
+        const Result<std::vector<FolderEntry>> entries = disk().list(vm.workspace);
+        for (const FolderEntry& entry : *entries) {
+          const std::string staged = cat(vm.workspace, '/', entry.name, "/0");
+          if (!entry.name.starts_with(kStagingPrefix) || unlink(staged.c_str()) < 0) continue;
+          std::ignore = with_link ? symlink("../../outside/file", staged.c_str()) : mkdir(staged.c_str(), 0755);
+          return;
+        }
+      }
+    });
+    try {
+      vm.apply();
+    } catch (const Error& error) {
+      is_refused = std::string_view(error.what()).find("as it was") != std::string_view::npos;
+    }
+    is_over = true;
+    other_run.join();
+    const Result<EntryStamp> landed = stamp_path(join_path(vm.workspace, name));
+    REQUIRE((!landed || S_ISREG(landed->mode)));
+  }
+  CHECK(is_refused);
+  CHECK(vm.read(".git/ORIG_HEAD") + vm.read(".git/FETCH_HEAD") == "old\n<absent>");
+}
+
+TEST_CASE("a .git file from a VM cannot take a detour through a folder named with dots", "[once]") {
+  VmDiskFixture vm;
+  vm.on_host("git init -q; mkdir -p .claude/worktrees");
+  vm.run(R"(cd .claude/worktrees; mkdir plain detour
+    echo 'gitdir: ../../../.git/worktrees/a' > plain/.git
+    echo 'gitdir: .../../../../../.git/worktrees/b' > detour/.git; ln -s 1/2/3/4/5 detour/...)");
+  CHECK(vm.read(".claude/worktrees/plain/.git") == "gitdir: ../../../.git/worktrees/a\n");
+  CHECK(vm.denied_paths() == ".claude/worktrees/detour/.git");
+  CHECK(vm.read(".claude/worktrees/detour/.git") == "<absent>");
+}
+
+TEST_CASE("the notice of a VM's nested settings counts those that it does not name", "[once]") {
+  VmDiskFixture vm;
+  vm.run("for n in 0 1 2 3 4 5 6 7 8 9; do mkdir -p p$n/.claude; done");
+  CHECK_THAT(vm.notices, has("p0/.claude") && has("p7/.claude and 2 more: these nested settings"));
 }
 
 TEST_CASE("random changes in a VM come back exactly", "[once]") {
