@@ -51,6 +51,26 @@ void arrange_descriptors(std::vector<int> files) {
   must(syscall(SYS_close_range, count, ~0U, CLOSE_RANGE_CLOEXEC), "close descriptors");
 }
 
+/// With directfs, gVisor's kernel changes files from a mount namespace of its own, where the host lets it rename and
+/// remove our mount points. Only a runsc that says it has no such flag goes without it.
+std::optional<std::string> flag_against_directfs(const std::string& program) {
+  constexpr const char* kFlag = "--directfs=false";
+  auto [answer, question] = make_pipe();
+  const pid_t child = must(fork(), "ask runsc for its flags");
+  if (child == 0) {
+    dup2(question.get(), STDERR_FILENO);
+    std::array<char*, 1> no_variables{};
+    execle(program.c_str(), program.c_str(), kFlag, "--version", nullptr, no_variables.data());
+    _exit(127);
+  }
+  question.reset();
+  const Result<std::string> said = read_all(answer.get(), 1 << 20);
+  answer.reset();
+  waitpid(child, nullptr, 0);
+  if (said && said->starts_with("flag provided but not defined: -directfs\n")) return std::nullopt;
+  return kFlag;
+}
+
 [[noreturn]] void become_oci_runtime(const ContainerOrder& order, KeeperFiles& files) {
   const OciRuntime& runtime = order.runtime;
   if (runtime.has_own_kernel && !order.limits.take_on()) fail_to("take on the limits");
@@ -66,6 +86,9 @@ void arrange_descriptors(std::vector<int> files) {
   std::ranges::copy(cgroups_for_init(order), std::back_inserter(passed));
   std::vector<std::string> words = {order.program, cat("--root=", kOciBundle, "/state")};
   for (const std::string_view flag : split(runtime.flags, ' ')) words.emplace_back(flag);
+  if (runtime.has_own_kernel) {
+    if (std::optional<std::string> flag = flag_against_directfs(order.program)) words.push_back(std::move(*flag));
+  }
   words.insert(words.end(), {"run", cat("--bundle=", kOciBundle)});
   if (passed.size() > 3) words.push_back(cat("--preserve-fds=", passed.size() - 3));
   words.emplace_back("policyc");

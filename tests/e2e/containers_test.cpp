@@ -136,8 +136,8 @@ TEST_CASE("a runtime that a command could have written is not run, and a failing
   SKIP_UNLESS(have_oci_runtimes(), kNoOciRuntimes);
   World world;
   world.prepare(
-      "mkdir tools; printf '#!/bin/sh\\necho out of order >&2; exit 1' >tools/runc; chmod +x tools/runc\n"
-      "mkdir ~/tools ~/links; cp tools/runc ~/tools; ln -s $PWD/tools/runc ~/links");
+      "mkdir tools; printf '#!/bin/sh\\necho out of order $* >&2; exit 1' >tools/runc; chmod +x tools/runc\n"
+      "mkdir ~/tools ~/links; cp tools/runc ~/tools; cp tools/runc ~/tools/runsc; ln -s $PWD/tools/runc ~/links");
   const std::string search_path = world.environment["PATH"];
   world.environment["PATH"] = cat(world.path("ws/tools:"), world.path("home/links:"), search_path);
   CHECK(world.inside("echo ran", {"--engine", "container"}).out == "ran\n");
@@ -146,6 +146,7 @@ TEST_CASE("a runtime that a command could have written is not run, and a failing
   CHECK(failed.status == 125);
   CHECK(failed.out.empty());
   CHECK_THAT(failed.err, has("runc failed: out of order"));
+  CHECK_THAT(world.inside("true", {"--engine", "gvisor"}).err, has("runsc failed") && has(" --directfs=false "));
 
   const Outcome missing = world.outside(
       "unshare -Urm sh -c 'for p in $(which -a runsc); do mount --bind /dev/null $p; done; "
