@@ -125,7 +125,7 @@ class VmGuest : public GuestHooks {
     disk_ = await_guest_device("vda", "vda");
     enter_guest_root(GuestLayout::unpack(extra), kView, disk_.get(), files_);
     constexpr std::string_view kName = "localhost";
-    sethostname(kName.data(), kName.size());
+    must(sethostname(kName.data(), kName.size()), "name the guest");
   }
 
   std::string after(int /*wait_status*/) override {

@@ -71,6 +71,16 @@ void lay_out_kernel_folders() {
   for (const char* path : {"/proc/sys", "/proc/sysrq-trigger", "/proc/irq"}) lock_in_guest(path);
 }
 
+/// Init holds `[limits]` with these.
+void lay_out_cgroups(uid_t user) {
+  constexpr const char* kFolder = "/sys/fs/cgroup";
+  mount_in_guest("cgroup2", kFolder, kPlainFiles | MS_NOEXEC);
+  const UniqueFd offered(open(cat(kFolder, "/cgroup.subtree_control").c_str(), O_WRONLY | O_CLOEXEC));
+  for (const char* controller : {"+memory", "+pids"}) write_all(offered.get(), controller);  // A kernel may lack one.
+  // Root owns the files, and so could raise its own limits if it could reach them.
+  if (user == 0 && (chown(kFolder, 1, 1) < 0 || chmod(kFolder, 0700) < 0)) fail_to("protect the guest's cgroups");
+}
+
 /// The guest's init answers for every name.
 void use_own_resolver() {
   make_folders("/etc", 0755);
@@ -122,6 +132,7 @@ void enter_guest_root(const GuestLayout& layout, const std::string& view, int di
   if (chdir(kNewRoot) < 0 || mount(".", "/", nullptr, MS_MOVE, nullptr) < 0 || chroot(".") < 0)
     fail_to("enter the root");
   lay_out_kernel_folders();
+  lay_out_cgroups(layout.user);
   use_own_resolver();
   for (const auto& [path, tree] : mounts) bind_in_guest(tree, path);
   if (access(layout.home.c_str(), F_OK) < 0 && errno == ENOENT) make_folders(layout.home, 0755);

@@ -9,7 +9,7 @@ std::string given_file(MonitorFile file) { return cat("/proc/self/fd/", static_c
 
 /// Each monitor exits at its own kind of `reboot`, which a panic also causes.
 std::string guest_command_line(const VirtualMachine& machine, char reboot, std::string_view channel) {
-  std::string line = cat("console=ttyS0 quiet panic=-1 oops=panic reboot=", reboot,
+  std::string line = cat("console=ttyS0 loglevel=3 panic=-1 oops=panic reboot=", reboot,
                          " pci=off i8042.noaux i8042.nomux i8042.dumbkbd cryptomgr.notests");
   // An emulated guest cannot calibrate its clock, and does not speculate. With random addresses, QEMU would translate
   // the C library afresh for each process.
@@ -28,7 +28,8 @@ std::vector<std::string> qemu_arguments(const VirtualMachine& machine, bool has_
   add("-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
   add("-machine", "microvm,acpi=on,rtc=on,pit=on,pic=on");
   add("-accel", is_emulated ? "tcg" : "kvm");
-  add("-cpu", is_emulated ? "Nehalem" : "host");  // The oldest with x86-64-v2. Emulating AVX is slower than lacking it.
+  add("-cpu",
+      is_emulated ? "Nehalem-v1" : "host");  // The oldest with x86-64-v2. Emulating AVX is slower than lacking it.
   add("-smp", cat(machine.processors));
   add("-m", cat(machine.memory_mib, 'M'));
   add("-display", "none");

@@ -45,11 +45,13 @@ TEST_CASE("a microVM has its own kernel, the caller's ids, the host's tools and 
           cat(user, "\nshown\nsame kernel\ngroup\n", world.path("home/other"), "\n7\n"));
   const std::string only_inside = R"sh(
     ls /sys/class/net; ls /dev | grep 'vd\|vport\|fuse\|mem'; touch /usr/x /etc/x 2>&1 | grep -c Read-only
-    awk '/MemTotal/ { print ($2 > 300 * 1024 && $2 < 500 * 1024) }' /proc/meminfo)sh";
+    awk '/MemTotal/ { print ($2 > 300 * 1024 && $2 < 500 * 1024) }' /proc/meminfo
+    for file in /sys/fs/cgroup/*/memory.max; do (echo max >$file) 2>/dev/null; done; head -c 330M /dev/zero | tail)sh";
   const char* policy = "limits.memory = '300MiB'\n[filesystem]\ndeny_read = ['/etc/group']\nallow_read = ['~/tools']";
   const Outcome outcome = Process(world.in_vm(script + only_inside, policy)).finish();
   CAPTURE(outcome.err);
   CHECK(outcome.out == cat(user, "\nshown\n7\nlo\n2\n1\n"));
+  CHECK_THAT(outcome.err, has("limits.memory"));
   CHECK(world.outside("./a.out").status == 7);
 }
 
