@@ -74,7 +74,7 @@ void ensure_set_up(const TaskOptions& options, const Places& places, const Merge
   const UniqueFd turn = wait_for_turn(record);
   const SetupState before = record.read();
   // Taken before the set-up, so that an edit made while it runs is not missed.
-  const SetupDigests digests = setup_digests(options.run, places, layers);
+  SetupDigests digests = setup_digests(options.run, places, layers);
   const std::string why = options.fresh ? "--fresh" : why_set_up(before, digests);
   if (why.empty()) return tell("reusing the set-up; --fresh runs it again");
 
@@ -82,7 +82,13 @@ void ensure_set_up(const TaskOptions& options, const Places& places, const Merge
   enter_setup_phase(settings);
   require_setup_secrets(settings, places.environment);
   // A running command could read the secrets from the set-up's files, or change what it runs.
-  const UniqueFd alone = record.occupy(true, [&] { tell("waiting for this workspace's other tasks to end"); });
+  bool has_waited = false;
+  const UniqueFd alone = record.occupy(true, [&] {
+    has_waited = true;
+    tell("waiting for this workspace's other tasks to end");
+  });
+  // Their commands may have changed an input meanwhile.
+  if (has_waited) digests.inputs = setup_digests(options.run, places, layers).inputs;
   const std::string& script = settings.task.setup.value().text;
   const RunOptions setup = setup_options(options, places.workspace, script);
   const Policy policy = load_policy(setup.policy);

@@ -76,6 +76,8 @@ std::vector<std::string> TaskRecord::forget(bool all) const {
   for (const FolderEntry& entry : entries ? *entries : std::vector<FolderEntry>()) {
     std::string path = join_path(folder, entry.name);
     if (!(all || path.starts_with(stem_)) || !(path.ends_with(".record") || path.ends_with(".log"))) continue;
+    // Without it, the next task would not look for a secret that is still in a file.
+    if (!all && path.ends_with(".record") && read().unsearched_since) continue;
     if (unlink(path.c_str()) < 0 && errno != ENOENT) fail_to(cat("remove ", printable(path)));
     removed.push_back(std::move(path));
   }

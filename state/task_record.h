@@ -43,7 +43,8 @@ class TaskRecord {
   /// Commands share the workspace, and a set-up has it alone. Needs the turn.
   [[nodiscard]] UniqueFd occupy(bool alone, const std::function<void()>& waiting) const;
 
-  /// Removes the record and log, or with `all` every workspace's. Returns the paths.
+  /// Removes the record and log, or with `all` every workspace's. Returns the paths. Only `all` removes
+  /// the record of a set-up whose files may still hold a secret.
   std::vector<std::string> forget(bool all) const;
 
  private:

@@ -11,16 +11,12 @@
 #include "compiler/sources/git_layout.h"
 
 namespace policyc {
-namespace {
 
-/// Whether `path` enters a folder only to leave it by "..". That folder could be swapped for a link.
 bool takes_detour(std::string_view path) {
   const std::vector<std::string_view> names = split(path, '/');
   const auto entered = std::ranges::find_if(names, [](std::string_view name) { return name != "." && name != ".."; });
   return std::find(entered, names.end(), "..") != names.end();
 }
-
-}  // namespace
 
 bool is_kept_git_folder(std::string_view folder) {
   return folder.find(".git/modules/") != std::string_view::npos ||

@@ -14,6 +14,9 @@ inline constexpr std::string_view kCommonDirText = "../..\n";
 inline constexpr std::string_view kPointerObjection =
     "a .git file can only be made, and only name a submodule's or a worktree's git folder";
 
+/// Whether `path` enters a folder only to leave it by "..". That folder could be swapped for a link.
+bool takes_detour(std::string_view path);
+
 /// Whether `folder` is one that a repository keeps for a submodule or a linked worktree.
 bool is_kept_git_folder(std::string_view folder);
 

@@ -53,7 +53,9 @@ bool install_fresh_file(int folder, const std::string& name, std::string_view co
 WorkTreeCheck work_tree_check(const Policy& policy, const std::string& path) {
   return [&policy, folder = std::string(parent_of(path))](const std::string& value) {
     const ResolvedPath tree = resolve_path(disk(), join_path(folder, value));
-    return is_kept_git_folder(folder) && tree.links.empty() && tree.path != policy.places.workspace &&
+    const bool is_submodule =
+        is_kept_git_folder(folder) && folder.find("/modules/", folder.rfind(".git/")) != std::string::npos;
+    return is_submodule && !takes_detour(value) && tree.links.empty() && tree.path != policy.places.workspace &&
            is_within(tree.path, policy.places.workspace) && policy.files.write_folder(tree.path).allowed();
   };
 }

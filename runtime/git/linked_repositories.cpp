@@ -16,6 +16,7 @@
 #include "compiler/policy/git_config.h"
 #include "compiler/sources/git_index.h"
 #include "compiler/sources/git_layout.h"
+#include "runtime/git/gate_rules.h"
 #include "runtime/git/git_gate.h"
 #include "runtime/git/set_aside.h"
 
@@ -143,6 +144,7 @@ class LinkedRepositoryCheck {
     for (const std::string& folder : std::set{own, common}) {
       if (is_in_doubt(join_path(folder, "config"))) disarm(folder);
       for (const char* name : {"config", "config.worktree"}) {
+        if (folder == own) confine_work_tree(join_path(own, name), tree);
         const Result<std::string> text = read_file(join_path(folder, name), kMaxGitConfigBytes);
         const GitConfig config = parse_git_config(text ? *text : "");
         names_hash = names_hash || !config.last("extensions", "objectformat").empty();
@@ -153,6 +155,25 @@ class LinkedRepositoryCheck {
     for (const std::string& link : links_of(own, names_hash)) {
       for (const std::string& base : trees) queue_.push_back(reach(join_path(base, link)).path);
     }
+  }
+
+  /// A submodule's own folder is protected from the next run on. Any other that its config names could be swapped for
+  /// a link, and git would check files out through it.
+  void confine_work_tree(const std::string& path, const std::string& tree) {
+    const std::string folder(parent_of(path));
+    if (!is_kept_git_folder(folder) || (policy_.files.gate(path) != GateKind::kGitConfig && !is_in_doubt(path))) return;
+    const Result<std::string> text = read_file(path, kMaxGitConfigBytes);
+    if (!text) return;
+    const WorkTreeCheck is_own = [&](const std::string& value) {
+      return !takes_detour(value) && clean_path(join_path(folder, value)) == tree;
+    };
+    if (const std::string value = parse_git_config(*text).last("core", "worktree"); value.empty() || is_own(value))
+      return;
+    set_aside(path, "its core.worktree is not the submodule's own folder");
+    // A command must not get rid of the person's own keys this way. The last value counts.
+    const bool has_other_keys = git_config_objection("", *text, [](const std::string&) { return true; }).has_value();
+    renew(path, has_other_keys ? cat(*text, "\n\n[core]\n\tworktree = ", in_quotes(tree), '\n')
+                               : harmless_git_config(*text, is_own));
   }
 
   std::vector<std::string> links_of(const std::string& own, bool names_hash) {

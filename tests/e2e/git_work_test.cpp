@@ -101,7 +101,23 @@ TEST_CASE("a submodule cannot be pointed at a git folder that a command controls
   world.inside("git init -q own; echo 'gitdir: ../own/.git' >sub/.git; ln -s ../../own/.git .git/modules/next");
   CHECK_FALSE(world.exists("ws/sub/.git"));
   CHECK_FALSE(world.exists("ws/.git/modules/next"));
+  world.inside("mkdir sub/...; echo 'gitdir: .../../../.git/modules/sub' >sub/.git; rmdir sub/...");
+  CHECK_FALSE(world.exists("ws/sub/.git"));
   CHECK(world.outside("echo 'gitdir: ../own/.git' >sub/.git && ln -s ../../own/.git .git/modules/next").status == 0);
+}
+
+TEST_CASE("a submodule's work tree cannot be moved to a folder that then becomes a link") {
+  NEEDS_LISTENER("git's config is read-only");
+  const bool confined = GENERATE(true, false);
+  const World world;
+  prepare_origin(world);
+  world.prepare("mkdir ../outside/victim; git init -q; git submodule -q add ../outside/origin sub; git commit -qm top");
+  const std::string script =
+      "touch sub/planted; git -C sub add planted; git -C sub commit -qm one; mkdir d; "
+      "git -C sub config core.worktree ../../../d; rmdir d; ln -s ../outside/victim d";
+  CHECK((confined ? world.inside(script) : world.outside(script)).status == 0);
+  CHECK(world.outside("git -C sub checkout -qf").status == 0);
+  CHECK(world.exists("outside/victim/planted") == !confined);
 }
 
 TEST_CASE("a nested clone is reported and stays removable while the host's does not") {

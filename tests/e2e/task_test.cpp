@@ -147,6 +147,7 @@ TEST_CASE("a secret left in the workspace stops every task until it is gone", "[
     CHECK(outcome.status == 125);
     CHECK(outcome.out.empty());
     CHECK_THAT(outcome.err, has("left PLAIN in " + world.path("ws/.auth")));
+    world.prepare("policyc clean");
   }
   world.prepare("rm .auth");
   world.environment["COPY"] = cat("Bearer ", kTaskSecret);
@@ -203,6 +204,20 @@ TEST_CASE("two tasks at once set up once, and a set-up that was cut short does n
   world.prepare("echo >go");
   CHECK(first.finish().out == "3\n");
   CHECK(second.finish().out == "3\n");
+}
+
+TEST_CASE("a set-up that had to wait stands for the inputs that it ran with", "[once]") {
+  const TaskWorld world;
+  world.prepare("mkfifo go; echo one >input");
+  world.set_up_with("cp input result", "inputs = ['input']\n");
+  Process running(world.launch({"policyc", "task", "-c", "echo started; read <go; echo two >input"}));
+  REQUIRE(running.wait_for_output("started"));
+  Process waiting(world.launch({"policyc", "task", "--fresh", "-c", "cat result; echo one >input"}));
+  REQUIRE(waiting.wait_for_output("other tasks to end"));
+  world.prepare("echo >go");
+  CHECK(running.finish().status == 0);
+  CHECK(waiting.finish().out == "two\n");
+  CHECK(world.task("cat result").out == "one\n");
 }
 
 TEST_CASE("diff takes each new key of a task for a grant", "[once]") {

@@ -223,6 +223,18 @@ TEST_CASE("a .git file from a VM cannot take a detour through a folder named wit
   CHECK(vm.read(".claude/worktrees/detour/.git") == "<absent>");
 }
 
+TEST_CASE("a VM cannot move a submodule's work tree to a link that it makes too", "[once]") {
+  VmDiskFixture vm;
+  vm.on_host(R"(git init -q ../origin; git -C ../origin commit -q --allow-empty -m one; git init -q
+    git -c protocol.file.allow=always submodule -q add ../origin sub)");
+  const bool has_own_key = GENERATE(true, false);
+  if (has_own_key) vm.on_host("git -C sub config core.pager less");
+  vm.run("git config -f .git/modules/sub/config core.worktree ../../../d; ln -s ../outside d");
+  CHECK_THAT(vm.notices, has("core.worktree"));
+  CHECK(vm.on_host("git -C sub rev-parse --show-toplevel") == vm.workspace + "/sub\n");
+  CHECK(vm.on_host("git -C sub config core.pager || true") == (has_own_key ? "less\n" : ""));
+}
+
 TEST_CASE("the notice of a VM's nested settings counts those that it does not name", "[once]") {
   VmDiskFixture vm;
   vm.run("for n in 0 1 2 3 4 5 6 7 8 9; do mkdir -p p$n/.claude; done");
