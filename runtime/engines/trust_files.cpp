@@ -121,8 +121,8 @@ class CertificateSet {
 
  private:
   /// One broken entry would make clients refuse the whole file, so at least its outer length has to be right.
-  void add(std::string bytes) {
-    if (bytes.size() < 4 || !bytes.starts_with("\x30\x82")) return;
+  void add(std::string&& bytes) {
+    if (bytes.size() < 4 || bytes[0] != '\x30' || bytes[1] != '\x82') return;
     if ((static_cast<uint8_t>(bytes[2]) * 256U) + static_cast<uint8_t>(bytes[3]) + 4 == bytes.size())
       certificates_.insert(std::move(bytes));
   }

@@ -28,7 +28,8 @@ struct GuestFiles::State {
   void make_way_to(const std::string& root) const {
     for (size_t end = 0; (end = root.find('/', end + 1)) != std::string::npos;) {
       const std::string folder = root.substr(1, end - 1);
-      if (mkdirat(base.get(), folder.c_str(), 0755) == 0) fchmodat(base.get(), folder.c_str(), 0755, 0);
+      if (mkdirat(base.get(), folder.c_str(), 0755) == 0)
+        must(fchmodat(base.get(), folder.c_str(), 0755, 0), "open up a folder");
     }
   }
 
@@ -71,8 +72,9 @@ struct GuestFiles::State {
     const auto visit = [&](int folder, const std::string& name, const std::string& path, const EntryStamp& now) {
       const bool is_unchanged = note_seen(path, now);
       const mode_t needed = now.is_folder() ? S_IRUSR | S_IXUSR : S_IRUSR;
+      // Only root could read it otherwise.
       if ((now.mode & needed) != needed && (now.is_folder() || !is_unchanged))
-        fchmodat(folder, name.c_str(), (now.mode & 0777) | needed, 0);  // Only root could read it otherwise.
+        must(fchmodat(folder, name.c_str(), (now.mode & 0777) | needed, 0), "open up a changed file");
       if (is_unchanged) return true;
 
       ArchiveRecord record = record_for(roots, root, path, now);

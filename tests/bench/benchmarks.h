@@ -7,6 +7,8 @@ namespace policyc::test {
 
 /// `policyc run` against no sandbox and against bubblewrap.
 void bench_startup(size_t rounds);
+/// Start-up on each engine that can run here.
+void bench_engines(size_t rounds);
 /// The hook on typical commands, against /bin/true.
 void bench_hook(size_t rounds);
 /// The hook on ever longer commands, up to the size limit.
