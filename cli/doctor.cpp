@@ -48,28 +48,32 @@ std::vector<Guarantee> guarantees_on(const HostFacts& host) {
   };
 }
 
-/// Where a container engine holds a guarantee otherwise than `namespaces` does.
-struct ContainerWall {
+/// Where a container or VM holds a guarantee otherwise than `namespaces` does.
+struct GuestWall {
   std::string_view guarantee;
   std::string_view under_runc;
   std::string_view under_gvisor;
+  std::string_view in_vm;
 };
 
-constexpr ContainerWall kContainerWalls[] = {
-    {"writes", "", "the host's read-only mounts"},
-    {"protected_paths", "", "the host's read-only mounts"},
-    {"reads", "a root of its own, masks", "a root of its own, masks"},
-    {"network", "", "gVisor's network stack, proxy"},
-    {"unix_sockets", "", "gVisor's kernel"},
-    {"signals", "PID namespace", "gVisor's kernel"},
-    {"syscalls", "", "seccomp, gVisor's kernel"},
+constexpr GuestWall kGuestWalls[] = {
+    {"writes", "", "the host's read-only mounts", "a copy, whose changes the host judges"},
+    {"protected_paths", "", "the host's read-only mounts", "a copy, whose changes the host judges"},
+    {"reads", "a root of its own, masks", "a root of its own, masks", "the host gives the VM none"},
+    {"network", "", "gVisor's network stack, proxy", "no network device, proxy"},
+    {"unix_sockets", "", "gVisor's kernel", "the VM"},
+    {"signals", "PID namespace", "gVisor's kernel", "the VM"},
+    {"lifetime", "", "", "the VM"},
+    {"syscalls", "", "seccomp, gVisor's kernel", "seccomp, in the VM's kernel"},
 };
 
 std::vector<Guarantee> guarantees_of(const Engine* engine, const HostFacts& host) {
   std::vector<Guarantee> guarantees = guarantees_on(host);
-  if (engine == nullptr || (engine->name != kRunc.engine && engine->name != kRunsc.engine)) return guarantees;
-  for (const ContainerWall& wall : kContainerWalls) {
-    const std::string_view by = engine->name == kRunc.engine ? wall.under_runc : wall.under_gvisor;
+  if (engine == nullptr || engine->launch == nullptr) return guarantees;
+  for (const GuestWall& wall : kGuestWalls) {
+    const std::string_view by = engine->name == kRunc.engine    ? wall.under_runc
+                                : engine->name == kRunsc.engine ? wall.under_gvisor
+                                                                : wall.in_vm;
     if (!by.empty()) std::ranges::find(guarantees, wall.guarantee, &Guarantee::name)->held_by = by;
   }
   return guarantees;
@@ -77,14 +81,13 @@ std::vector<Guarantee> guarantees_of(const Engine* engine, const HostFacts& host
 
 /// The engines that `auto` never takes, and whose program is there. None is started.
 std::vector<std::string> further_engines() {
-  constexpr std::pair<std::string_view, std::string_view> kPrograms[] = {
-      {kRunc.engine, kRunc.program},
-      {kRunsc.engine, kRunsc.program},
-      {"microvm", kNativeArchitecture == Architecture::kX64 ? "qemu-system-x86_64" : "qemu-system-aarch64"},
-      {"firecracker", "firecracker"}};
+  std::vector<std::pair<std::string_view, std::string_view>> programs = {{kRunc.engine, kRunc.program},
+                                                                         {kRunsc.engine, kRunsc.program}};
+  if (kNativeArchitecture == Architecture::kX64)
+    programs.insert(programs.end(), {{"microvm", "qemu-system-x86_64"}, {"firecracker", "firecracker"}});
   const std::string search_path = variable(current_environment(), "PATH");
   std::vector<std::string> names;
-  for (const auto& [engine, program] : kPrograms) {
+  for (const auto& [engine, program] : programs) {
     if (find_runtime_program(program, search_path, {})) names.emplace_back(engine);
   }
   return names;
@@ -272,7 +275,7 @@ std::string diagnosis_as_text(const Diagnosis& diagnosis, const DoctorOptions& o
           "\nEngine:   ", diagnosis.engine != nullptr ? diagnosis.engine->name : refusal, '\n');
   if (options.engine == "auto") {
     const std::vector<std::string> further = further_engines();
-    text += further.empty() ? "Further:  none is installed; runc, runsc and QEMU each add an engine\n"
+    text += further.empty() ? "Further:  none is installed; runc, runsc and, on x86-64, QEMU each add an engine\n"
                             : cat("Further:  ", join(further, ", "), " (installed; test one with --engine NAME)\n");
   }
   text += "\nFeatures:\n";

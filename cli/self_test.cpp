@@ -30,6 +30,7 @@
 #include "runtime/engines/signals.h"
 #include "runtime/sandbox/descriptors.h"
 #include "runtime/sandbox/process_tree.h"
+#include "runtime/vm/guest_kernel.h"
 
 namespace policyc {
 namespace {
@@ -199,6 +200,23 @@ std::string write_showing_policy(const std::string& scratch, const Stage& stage,
   return path;
 }
 
+/// Spares the scratch home a download. The user's files stay as they are, since the cache never writes one in place.
+void lend_guest_kernels(const Stage& stage) {
+  Places places = find_places(stage.workspace());
+  const std::string users = vm_cache_folder(places);
+  const Result<std::vector<FolderEntry>> files = disk().list(users);
+  if (!files) return;
+  places.state = join_path(variable(stage.environment(), "HOME"), ".local/state/policyc");
+  make_folders(vm_cache_folder(places));
+  for (const FolderEntry& file : *files) {
+    const std::string from = join_path(users, file.name);
+    const std::string to = join_path(vm_cache_folder(places), file.name);
+    if (link(from.c_str(), to.c_str()) == 0) continue;
+    if (const Result<std::string> content = read_file(from, size_t{512} << 20))
+      write_file_atomically(to, *content, 0600);
+  }
+}
+
 SelfTest test_in(const std::string& scratch, const std::string& engine, int doctor) {
   Stage control(join_path(scratch, "control"));
   const ProbeRun unconfined = run_probe(probe_arguments(control.targets()), control, doctor);
@@ -212,6 +230,7 @@ SelfTest test_in(const std::string& scratch, const std::string& engine, int doct
   const std::string probe = probe_program(stage);
   if (const Engine* named = engine_named(engine); named != nullptr && named->launch != nullptr)
     arguments.insert(arguments.end(), {"--policy", write_showing_policy(scratch, stage, probe)});
+  if (engine == "microvm" || engine == "firecracker") lend_guest_kernels(stage);
   arguments.insert(arguments.end(), {"--", probe});
   std::ranges::move(probe_arguments(stage.targets()), std::back_inserter(arguments));
   const ProbeRun confined = run_probe(arguments, stage, doctor);

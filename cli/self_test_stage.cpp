@@ -168,6 +168,9 @@ std::string Stage::workspace() const { return join_path(folder_, "workspace"); }
 Environment Stage::environment() const {
   Environment environment{{"HOME", join_path(folder_, "home")}, {"TMPDIR", join_path(folder_, "tmp")}};
   if (const char* path = getenv("PATH")) environment["PATH"] = path;  // An engine may need a program.
+  for (const char* name : {"POLICYC_VM_KERNEL", "POLICYC_VM_ACCEL"}) {
+    if (const char* value = getenv(name)) environment[name] = value;
+  }
   for (const Trial& trial : kTrials) {
     if (trial.deed == Deed::kReadVariable) environment.emplace(trial.target, "made-up");
   }
