@@ -90,6 +90,8 @@ class GuestWatch {
     relay_.add_watches(watched);
     const uint64_t received = link_.bytes_received();
     link_.turn(watched, patience());
+    // Before new frames are taken, or a guest could seem held up by sending a byte now and then.
+    const bool output_is_stalled = link_.is_writing(STDOUT_FILENO, STDERR_FILENO);
     relay_.serve(&watched[2]);
     for (Frame frame; link_.receive(frame);) take(frame);
     const bool has_vanished = !link_.is_open() || (watched[1].revents != 0 && link_.bytes_received() == received);
@@ -98,13 +100,15 @@ class GuestWatch {
                                            : "the runtime ended before the run was complete");
     }
     if (watched[0].revents != 0) pass_on_signal();
-    if (phase_ == Phase::kStopping && link_.is_writing(STDOUT_FILENO, STDERR_FILENO)) was_held_up_ = true;
+    if (phase_ == Phase::kStopping && output_is_stalled) was_held_up_ = true;
     keep_time();
     if (phase_ == Phase::kFlushing) finish_flushing();
   }
 
   /// Output waits for its reader. What clients sent last gets a moment to reach the proxy.
   void finish_flushing() {
+    if (link_.bytes_received() - received_at_end_ > kMaxTrailingBytes)
+      throw Error("the link to the workload broke: it goes on after its last message");
     if (link_.is_writing(STDOUT_FILENO, STDERR_FILENO)) return;
     if (!deadline_ || !link_.is_writing(Link::kFirstConnection)) phase_ = Phase::kOver;
   }
@@ -216,6 +220,7 @@ class GuestWatch {
       case FrameKind::kDone:
         advance(Phase::kStopping, Phase::kFlushing);
         outcome_.is_complete = true;
+        received_at_end_ = link_.bytes_received();
         outcome_.extra = std::move(frame.payload);
         deadline_ = LinkClock::now() + kGuestTermGrace;
         return;

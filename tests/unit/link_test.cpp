@@ -1,13 +1,20 @@
 #include "runtime/guest/link.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 #include <array>
+#include <chrono>
+#include <csignal>
+#include <functional>
 
 #include "base/files.h"
 #include "base/text.h"
 #include "runtime/guest/guest_job.h"
+#include "runtime/guest/host_link.h"
 #include "tests/support/catch.h"
+#include "tests/support/scratch.h"
 
 namespace policyc::test {
 namespace {
@@ -153,6 +160,62 @@ TEST_CASE("the host refuses a guest that breaks the link's rules") {
   std::string crowd;
   for (uint32_t i = 0; i <= Link::kMaxStreams; ++i) crowd += raw_frame(kOpen, 5 + (2 * i));
   CHECK_THAT(host_link_verdict(crowd), has("too many streams"));
+}
+
+bool host_takes(int guest, const std::string& frame) {
+  return send(guest, frame.data(), frame.size(), MSG_NOSIGNAL) > 0;
+}
+
+/// Why the host ends a guest that says its command has ended, and then does `linger`. Nobody reads the output.
+std::string verdict_on_lingering(std::chrono::seconds stop_time, const std::function<void(int)>& linger) {
+  using enum FrameKind;
+  const Scratch scratch;
+  auto [ours, guest] = linked_sockets();
+  const pid_t host = must(fork(), "fork");  // A `HostLink` takes the signals and the standard streams.
+  if (host == 0) {
+    guest.reset();
+    try {
+      const auto [unread, output] = make_pipe();
+      must(dup2(UniqueFd(open("/dev/null", O_RDONLY | O_CLOEXEC)).get(), STDIN_FILENO), "redirect");
+      for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) must(dup2(output.get(), stream), "redirect");
+      const Policy policy{.places = {scratch.path("ws"), scratch.path("home"), scratch.path("private")}};
+      const Plan plan{};
+      const Job job{policy, plan, {"true"}, "/"};
+      Report report;
+      HostLink(job, report).serve(UniqueFd(fcntl(ours.get(), F_DUPFD_CLOEXEC, 3)), {.stop_time = stop_time});
+    } catch (const std::exception& error) {
+      scratch.write("verdict", error.what());
+    }
+    _exit(0);
+  }
+  ours.reset();
+  must(fcntl(guest.get(), F_SETFL, 0), "make a socket block");
+  write_all(guest.get(), raw_frame(kHello, kLinkVersion) + raw_frame(kStarted, 0) + raw_frame(kEnded, 0));
+  linger(guest.get());
+  kill(host, SIGKILL);
+  waitpid(host, nullptr, 0);
+  return scratch.read("verdict");
+}
+
+TEST_CASE("a guest whose command has ended cannot stay by writing a little now and then") {
+  const auto trickle = [](int guest) {
+    for (int i = 0; i < 400 && host_takes(guest, raw_frame(FrameKind::kData, STDOUT_FILENO, "x")); ++i) {
+      pollfd hung_up{guest, 0, 0};
+      poll(&hung_up, 1, 50);
+    }
+  };
+  CHECK_THAT(verdict_on_lingering(std::chrono::seconds(1), trickle), has("did not finish within"));
+}
+
+TEST_CASE("a guest cannot go on after its last message while the output waits") {
+  const auto flood = [](int guest) {
+    using enum FrameKind;
+    for (size_t sent = 0; sent < Link::kWindow; sent += Link::kMaxData)
+      host_takes(guest, raw_frame(kData, STDOUT_FILENO, std::string(Link::kMaxData, 'x')));
+    host_takes(guest, raw_frame(kDone, 0));
+    for (int i = 0; i < 4096 && host_takes(guest, raw_frame(kNotice, 0, std::string(Link::kMaxText, 'x')));) ++i;
+  };
+  CHECK_THAT(verdict_on_lingering(std::chrono::seconds(60), flood), has("after its last message"));
 }
 
 TEST_CASE("a job crosses the link whole or not at all") {
