@@ -17,8 +17,11 @@ namespace policyc {
 bool is_replaceable(const Policy& policy, const std::string& path) {
   ResolvedPath resolved = resolve_path(disk(), path);
   resolved.links.push_back(resolved.path);
-  return std::ranges::any_of(resolved.links,
-                             [&](const std::string& step) { return policy.files.write(step).allowed(); });
+  return std::ranges::any_of(resolved.links, [&](const std::string& step) {
+    const auto holds_it = [&](const std::string& folder) { return is_within(step, folder); };
+    return holds_it(policy.places.workspace) || std::ranges::any_of(policy.files.shared_folders(), holds_it) ||
+           policy.files.write(step).allowed();
+  });
 }
 
 std::string find_host_tool(std::string_view name, const Policy* policy) {

@@ -10,7 +10,8 @@
 
 namespace policyc {
 
-/// Whether a command under `policy` could replace what `path` leads to.
+/// Whether a command could have replaced what `path` leads to: one under `policy`, or an earlier one in the workspace
+/// or in /tmp.
 bool is_replaceable(const Policy& policy, const std::string& path);
 
 /// Looks in the system's folders, then on the PATH, and passes over what a command under `policy` could replace.

@@ -63,14 +63,20 @@ std::vector<sock_filter> jail_filter(bool allows_unix_sockets) {
   const auto refuse = [&](uint32_t call) {
     program.insert(program.end(), {BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1), kRefuse});
   };
-  // Landlock does not cover changes of mode and owner, nor the keyrings.
+  // Landlock does not cover changes of mode, owner, times and attributes, nor the keyrings.
   for (const uint32_t call :
        {SYS_socketpair, SYS_io_uring_setup, SYS_keyctl, SYS_add_key, SYS_request_key, SYS_truncate, SYS_fchmod,
-        SYS_fchmodat, SYS_fchown, SYS_fchownat, SYS_setxattr, SYS_lsetxattr, SYS_utimensat})
+        SYS_fchmodat, SYS_fchown, SYS_fchownat, SYS_setxattr, SYS_lsetxattr, SYS_fsetxattr, SYS_removexattr,
+        SYS_lremovexattr, SYS_fremovexattr, SYS_utimensat})
     refuse(call);
 #ifdef __x86_64__
   constexpr int kFchmodat2 = 452;
-  for (const uint32_t call : {SYS_chmod, SYS_chown, SYS_lchown, kFchmodat2}) refuse(call);
+  constexpr int kSetxattrat = 463;
+  constexpr int kRemovexattrat = 466;
+  constexpr int kFileSetattr = 469;
+  for (const uint32_t call : {SYS_chmod, SYS_chown, SYS_lchown, SYS_utime, SYS_utimes, SYS_futimesat, kFchmodat2,
+                              kSetxattrat, kRemovexattrat, kFileSetattr})
+    refuse(call);
 #endif
   if (allows_unix_sockets) {
     program.insert(program.end(), {BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_socket, 0, 3),

@@ -129,7 +129,7 @@ UniqueFd await_guest_port(const MonitorKind& kind, UniqueFd port, int monitor) {
 GuestOutcome run_machine(const MonitorKind& kind, const Job& job, Report& report, const GuestKernel& kernel, int disk,
                          uint64_t packed_bytes) {
   const std::string program = find_host_tool(kind.program, &job.policy);
-  const SystemView view(job.policy.files, job.rootfs);
+  const SystemView view(job.policy.files, job.rootfs, job.policy.places);
   const bool is_emulated = kind.is_qemu && must_emulate(job.policy.places.environment, program, kernel);
   const VirtualMachine machine = size_machine(job.policy, packed_bytes, is_emulated);
   UniqueFd initramfs = make_initramfs(kernel.modules);

@@ -24,22 +24,42 @@ struct stat made_up_status(mode_t mode, uid_t owner) {
   return status;
 }
 
+/// The guest has to mount what it is shown there, and cannot mount a link.
+bool is_link_in_shared_folder(const FilePolicy& policy, const std::string& path) {
+  const auto holds_it = [&](const std::string& folder) { return is_within(path, folder); };
+  const Result<FileType> type = disk().type_of(path);
+  return type && *type == FileType::kLink && std::ranges::any_of(policy.shared_folders(), holds_it);
+}
+
 }  // namespace
 
-SystemView::SystemView(const FilePolicy& policy, const std::string& rootfs) : policy_(policy), root_(rootfs) {
+SystemView::SystemView(const FilePolicy& policy, const std::string& rootfs, const Places& places)
+    : policy_(policy), root_(rootfs) {
   if (!rootfs.empty()) {
     if (is_hidden(rootfs)) throw Error(cat("the policy hides ", printable(rootfs), ", so it cannot be the root"));
     shown_ = {"/"};
     return;
   }
   shown_.assign(std::begin(kFoldersShownToGuests), std::end(kFoldersShownToGuests));
+  // A home may lie in /opt or /usr/home. The last two hold other workspaces' files.
+  for (const std::string_view own : {std::string_view(places.home), std::string_view(places.state),
+                                     parent_of(places.private_folder), parent_of(places.cache_folder)}) {
+    if (!own.empty() && !leads_to_shown(std::string(own))) left_out_.emplace_back(own);
+  }
+  const auto add = [&](const std::string& path) {
+    if (is_shown(path) || !pin(path)) return;
+    shown_.push_back(path);
+    added_.push_back(path);
+  };
   for (const PathRule& rule : policy.rules()) {
     if (rule.effect != PathEffect::kAllowRead || rule.rule.key.empty() || rule.rule.origin.layer == Layer::kDefaults)
       continue;
-    const std::string path = rule.pattern.base();
-    if (!is_shown(path) && pin(path)) {
-      shown_.push_back(path);
-      added_.push_back(path);
+    if (rule.pattern.is_literal()) {
+      add(rule.pattern.base());
+      continue;
+    }
+    for (const std::string& path : policy.read_boundaries()) {
+      if (rule.pattern.covers(path) && !is_hidden(path) && !is_link_in_shared_folder(policy, path)) add(path);
     }
   }
 }
@@ -51,7 +71,8 @@ std::string SystemView::on_host(const std::string& path) const {
 }
 
 bool SystemView::is_shown(const std::string& path) const {
-  return std::ranges::any_of(shown_, [&](const std::string& folder) { return is_within(path, folder); });
+  const auto holds_it = [&](const std::string& folder) { return is_within(path, folder); };
+  return std::ranges::any_of(std::ranges::any_of(left_out_, holds_it) ? added_ : shown_, holds_it);
 }
 
 bool SystemView::leads_to_shown(const std::string& path) const {
@@ -110,7 +131,11 @@ Result<std::vector<FolderEntry>> SystemView::list(const std::string& path) const
   const Result<UniqueFd> folder = pin_readable(path);
   if (!folder) return Errno{folder.error()};
   Result<std::vector<FolderEntry>> found = disk().list(cat("/proc/self/fd/", folder->get(), "/."));
-  if (found) std::erase_if(*found, [](const FolderEntry& entry) { return entry.type == FileType::kOther; });
+  const auto is_absent = [&](const FolderEntry& entry) {
+    const std::string inner = join_path(path, entry.name);
+    return entry.type == FileType::kOther || (!is_shown(inner) && !leads_to_shown(inner));
+  };
+  if (found) std::erase_if(*found, is_absent);
   return found;
 }
 

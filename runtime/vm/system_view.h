@@ -16,8 +16,9 @@ namespace policyc {
 /// Paths are clean, and as the guest names them. No symlink is followed: the guest does that, within the view.
 class SystemView {
  public:
-  /// `rootfs` is empty for the system folders. `policy` must outlive the view.
-  SystemView(const FilePolicy& policy, const std::string& rootfs);
+  /// `rootfs` is empty for the system folders, which are shown without the user's own among `places`. `policy` must
+  /// outlive the view.
+  SystemView(const FilePolicy& policy, const std::string& rootfs, const Places& places = {});
 
   /// The host's paths at and beneath which anything is shown.
   std::vector<std::string> sources() const;
@@ -43,6 +44,7 @@ class SystemView {
   std::string root_;
   std::vector<std::string> shown_;
   std::vector<std::string> added_;
+  std::vector<std::string> left_out_;
 };
 
 }  // namespace policyc

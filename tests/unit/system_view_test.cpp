@@ -2,11 +2,17 @@
 
 #include <linux/fuse.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 
 #include "base/files.h"
+#include "base/text.h"
+#include "runtime/engines/host_probe.h"
+#include "runtime/vm/host_tools.h"
+#include "runtime/vm/jail.h"
 #include "runtime/vm/view_server.h"
 #include "tests/support/catch.h"
 #include "tests/support/scratch.h"
@@ -35,6 +41,62 @@ TEST_CASE("a guest sees the system folders and what is reopened, and nothing els
   CHECK(view.status("/proc/self").error() == ENOENT);
 }
 
+TEST_CASE("a wildcard shows a guest its matches, and not the folder around them") {
+  const Scratch scratch;
+  const std::string match = scratch.write("home/a.md", "yes");
+  const std::string other = scratch.write("home/diary", "no");
+  const Rule rule{"filesystem.allow_read", "~/*.md", {"policyc.toml", 1, Layer::kProject}};
+  const FilePolicy policy({{PathEffect::kAllowRead, PathPattern(scratch.path("home"), "*.md"), rule}}, {match}, {});
+  const SystemView view(policy, "");
+  CHECK(view.status(match));
+  CHECK(view.status(other).error() == ENOENT);
+  CHECK(view.list(scratch.path("home"))->size() == 1);
+}
+
+TEST_CASE("a home inside a system folder is left out of a guest, but for what is reopened") {
+  const Rule rule{"filesystem.allow_read", "~/env", {"policyc.toml", 1, Layer::kProject}};
+  const FilePolicy policy({{PathEffect::kAllowRead, PathPattern("/usr/bin/env"), rule}}, {}, {});
+  REQUIRE(SystemView(policy, "").status("/usr/bin/id"));
+  const SystemView view(policy, "", {.home = "/usr/bin", .state = "/usr/share"});
+  CHECK(view.status("/usr/bin/id").error() == ENOENT);
+  CHECK(view.status("/usr/bin/env"));
+  CHECK(view.list("/usr/bin")->size() == 1);
+  const std::vector<FolderEntry> around = *view.list("/usr");
+  CHECK(std::ranges::count(around, "share", &FolderEntry::name) == 0);
+  CHECK(SystemView(policy, "", {.home = "/"}).status("/usr/bin/id"));
+}
+
+TEST_CASE("no tool for a VM comes from a read-only workspace, or from another program's part of /tmp") {
+  const Scratch scratch;
+  Policy policy;
+  policy.places.workspace = scratch.path("ws");
+  policy.files.share_folder(scratch.path("tmp"), [](const std::string&) { return false; });
+  for (const char* name : {"ws/bin/xz", "tmp/theirs/xz"}) {
+    const std::string tool = scratch.write(name, "");
+    REQUIRE_FALSE(policy.files.write(tool).allowed());
+    CHECK(is_replaceable(policy, tool));
+  }
+  CHECK_FALSE(is_replaceable(policy, scratch.write("home/bin/xz", "")));
+}
+
+TEST_CASE("a monitor cannot change the times or attributes of the user's files") {
+  SKIP_UNLESS(host_facts().landlock_abi >= kOldestLandlockAbi, "needs Landlock");
+#ifdef __x86_64__
+  const Scratch scratch;
+  const std::string file = scratch.write("notes", "");
+  const auto refusals = [&] {
+    int count = 0;
+    for (const long call : {SYS_utime, SYS_utimes}) count += syscall(call, file.c_str(), nullptr) < 0 && errno == EPERM;
+    return count + (syscall(SYS_removexattr, file.c_str(), "user.absent") < 0 && errno == EPERM);
+  };
+  REQUIRE(refusals() == 0);
+  auto [output, writer] = make_pipe();
+  const JailedProcess monitor({.files = {-1, writer.get(), writer.get()}}, [&] { tell(cat(refusals(), " refused")); });
+  writer.reset();
+  CHECK_THAT(*read_all(output.get(), 4096), has("3 refused"));
+#endif
+}
+
 TEST_CASE("a guest's root gives no hidden file, no link's target and nothing of /proc") {
   const Scratch scratch;
   struct stat key {};
@@ -48,6 +110,7 @@ TEST_CASE("a guest's root gives no hidden file, no link's target and nothing of 
   CHECK(view.status("/secret/key").error() == EACCES);
   CHECK(view.read("/secret/key", key.st_ino, 0, 10).error() == EACCES);
   CHECK(*view.link_target("/link") == "secret");
+  CHECK_FALSE(view.list("/link"));
   CHECK(view.read("/link/key", key.st_ino, 0, 10).error() == ELOOP);
   CHECK(view.read("/secret/open", key.st_ino, 0, 10).error() == ESTALE);
   CHECK(SystemView(policy, "/").status("/proc/version").error() == ENOENT);
