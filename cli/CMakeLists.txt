@@ -15,6 +15,16 @@ if(POLICYC_PACKED_RELOCATIONS)
   target_link_options(policyc PRIVATE LINKER:-z,pack-relative-relocs)
 endif()
 
+# This steps in before the C library starts, so it is used only with the linker and the processor that it is tested on.
+execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -Wl,--version OUTPUT_VARIABLE linker ERROR_QUIET)
+if(POLICYC_PACKED_RELOCATIONS AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND linker MATCHES "^GNU ld"
+    AND NOT CMAKE_EXE_LINKER_FLAGS MATCHES "-fuse-ld")
+  target_sources(policyc PRIVATE late_relocation.c)
+  set_source_files_properties(late_relocation.c PROPERTIES COMPILE_OPTIONS -fno-stack-protector)
+  target_link_options(policyc PRIVATE
+    "LINKER:--wrap=__libc_start_main,--script=${CMAKE_CURRENT_SOURCE_DIR}/late_relocation.ld")
+endif()
+
 install(TARGETS policyc)
 
 # Part of the target itself, so that building it alone leaves everything that `cmake --install` needs.

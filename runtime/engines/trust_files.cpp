@@ -15,6 +15,7 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "runtime/proxy/base64_text.h"
+#include "runtime/proxy/openssl_start.h"
 
 namespace policyc {
 namespace {
@@ -112,6 +113,7 @@ class CertificateSet {
     std::string signed_text;
     for (const char letter : kJavaStorePassword) signed_text += {'\0', letter};
     signed_text.append("Mighty Aphrodite").append(store);  // The format's fixed salt.
+    start_openssl();
     std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
     unsigned size = 0;
     if (EVP_Digest(signed_text.data(), signed_text.size(), digest.data(), &size, EVP_sha1(), nullptr) != 1)

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "runtime/proxy/openssl_start.h"
 
 namespace policyc {
 namespace {
@@ -72,8 +73,7 @@ struct Authority::State {
 };
 
 Authority::Authority(const std::vector<std::string>& domains) {
-  // The host's configuration could name modules, which a static executable cannot load.
-  certify_step(OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr) == 1);
+  start_openssl();
   state_ = std::make_unique<State>();
   CertificateExtensions extensions = {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
                                       {NID_key_usage, "critical,keyCertSign,cRLSign"},

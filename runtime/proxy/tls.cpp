@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "runtime/proxy/authority.h"
+#include "runtime/proxy/openssl_start.h"
 #include "runtime/proxy/tls_trust.h"
 
 namespace policyc {
@@ -65,8 +66,7 @@ int choose_http1(SSL* /*ssl*/, const unsigned char** chosen, unsigned char* size
 }
 
 std::shared_ptr<SSL_CTX> new_tls_context() {
-  // A configuration file can name modules to load, and this process is outside the sandbox.
-  require_tls(OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, nullptr) == 1);
+  start_openssl();
   std::shared_ptr<SSL_CTX> context(SSL_CTX_new(TLS_method()), SSL_CTX_free);
   require_tls(context && SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION) == 1);
   SSL_CTX_set_security_level(context.get(), 2);
