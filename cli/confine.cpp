@@ -22,18 +22,22 @@
 namespace policyc {
 namespace {
 
-/// The file is protected during the run, but an earlier command may have left a link at its name.
-UniqueFd open_report_file(const std::string& path, const Policy& policy, const std::string& working_folder) {
-  if (path.empty()) return {};
-  const ResolvedPath resolved = resolve_path(disk(), join_path(working_folder, path));
+void refuse_planted_links(std::string_view flag, const ResolvedPath& resolved, const Policy& policy) {
   for (const std::string& link : resolved.links) {
     const auto grants_it = [&](const PathRule& rule) {
       return rule.effect == PathEffect::kAllowWrite && rule.pattern.covers(link);
     };
     if (is_within(link, policy.places.workspace) || std::ranges::any_of(policy.files.rules(), grants_it)) {
-      throw Error(cat("--report would follow the link ", printable(link), ", which a command could have made"));
+      throw Error(cat(flag, " would follow the link ", printable(link), ", which a command could have made"));
     }
   }
+}
+
+/// The file is protected during the run, but an earlier command may have left a link at its name.
+UniqueFd open_report_file(const std::string& path, const Policy& policy, const std::string& working_folder) {
+  if (path.empty()) return {};
+  const ResolvedPath resolved = resolve_path(disk(), join_path(working_folder, path));
+  refuse_planted_links("--report", resolved, policy);
   constexpr int kFlags = O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC | O_NONBLOCK;
   UniqueFd file = resolved.links.empty() ? open_without_links(AT_FDCWD, resolved.path, kFlags, 0666)
                                          : UniqueFd(open(path.c_str(), kFlags, 0666));
@@ -41,12 +45,14 @@ UniqueFd open_report_file(const std::string& path, const Policy& policy, const s
   return file;
 }
 
-std::string root_file_system(const std::string& folder, bool has_guest) {
+std::string root_file_system(const std::string& folder, bool has_guest, const Policy& policy) {
   if (folder.empty()) return {};
   if (!has_guest) throw Error("--rootfs needs --engine container, gvisor, microvm or firecracker");
   if (!UniqueFd(open(folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)))
     fail_to(cat("use ", printable(folder), " as the root file system"));
-  return resolve_path(disk(), absolute_path(folder)).path;
+  ResolvedPath resolved = resolve_path(disk(), absolute_path(folder));
+  refuse_planted_links("--rootfs", resolved, policy);
+  return std::move(resolved.path);
 }
 
 void name_hidden_paths(const Job& job, Report& report) {
@@ -93,7 +99,6 @@ int run_command(const RunOptions& options) {
 void run_confined(const RunOptions& options, const std::string& advice, const AfterRun& after) {
   const Engine* engine = engine_named(options.engine);
   const bool has_guest = engine != nullptr && engine->launch != nullptr;
-  const std::string rootfs = root_file_system(options.rootfs, has_guest);
   reserve_standard_streams();
   const bool has_listener = engine != nullptr || listener_is_free();  // Before a helper shares this process's memory.
   std::optional<Namespaces> namespaces;
@@ -104,6 +109,7 @@ void run_confined(const RunOptions& options, const std::string& advice, const Af
   LoadedSettings loaded = load_settings(policy_options);
   const bool takes_approvals = !loaded.approvals_barred;
   Policy policy = compile_policy(std::move(loaded));
+  const std::string rootfs = root_file_system(options.rootfs, has_guest, policy);
   if (engine == nullptr) engine = best_engine(namespaces->are_usable(), has_listener);
   if (engine == nullptr) refuse_to_run("a sandbox needs either user namespaces or the seccomp listener");
   if (!engine->uses_namespaces) namespaces.reset();

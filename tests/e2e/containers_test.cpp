@@ -106,6 +106,14 @@ TEST_CASE("a given root file system replaces the system folders, and stays as it
   CHECK(world.outside("cd ../outside/root; find . | diff - ../before && cat etc/name").out == "image\n");
 }
 
+TEST_CASE("a link that a command could have made cannot choose the root file system", "[once]") {
+  const World world;
+  world.prepare("ln -s / image");
+  const Outcome outcome = world.policyc({"run", "--engine", "container", "--rootfs", "image", "--", "true"});
+  CHECK(outcome.status == 125);
+  CHECK_THAT(outcome.err, has("--rootfs would follow the link"));
+}
+
 TEST_CASE("a container ends with a killed policyc, and when the host replaces a guarded file", "[once]") {
   SKIP_UNLESS(have_oci_runtimes(), kNoOciRuntimes);
   const std::string engine = each_oci_engine();
