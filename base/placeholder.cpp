@@ -33,4 +33,10 @@ bool is_placeholder_folder(const FileView& files, const std::string& path) {
   return type && *type == FileType::kFolder && entries && entries->size() == 1;
 }
 
+bool is_vacant_folder(const FileView& files, const std::string& path) {
+  const Result<std::vector<FolderEntry>> entries = files.list(path);
+  if (!entries) return entries.error() == ENOENT;
+  return entries->empty() || (entries->size() == 1 && entries->front().name == kPlaceholderMark);
+}
+
 }  // namespace policyc

@@ -19,4 +19,8 @@ std::string_view placeholder_text(std::string_view name);
 /// Whether `path` is a placeholder folder to which nothing has been added. It counts as absent.
 bool is_placeholder_folder(const FileView& files, const std::string& path);
 
+/// Whether `path` may be a placeholder folder that is just coming or going: absent, empty, or with only the mark's
+/// name.
+bool is_vacant_folder(const FileView& files, const std::string& path);
+
 }  // namespace policyc

@@ -117,7 +117,8 @@ class AccessJudge {
     if (!is_within(path, policy_.places.workspace) || rules.read_only || !rules.deny_write.empty()) return false;
     const std::string inner = cat('/', relative_to(path, policy_.places.workspace));
     const auto looks_like = [&](std::string_view part) { return inner.find(part) != std::string::npos; };
-    return std::ranges::none_of(std::array{"/.", ".toml", ".json", "/HEAD"}, looks_like) && policy_.hidden().read(path).allowed();
+    return std::ranges::none_of(std::array{"/.", ".toml", ".json", "/HEAD"}, looks_like) &&
+           policy_.hidden().read(path).allowed();
   }
 
   std::optional<Judgement> write(const std::string& path, const FileOperand& operand) const {

@@ -49,15 +49,8 @@ class LayerMerger {
   bool is_present(const std::string& path) const {
     if (path.empty()) return false;
     const Result<FileType> type = files_.type_of(path);
-    if (type && *type == FileType::kFolder) return !is_vacant_folder(path);
+    if (type && *type == FileType::kFolder) return !is_vacant_folder(files_, path);
     return type || (type.error() != ENOENT && type.error() != ENOTDIR);
-  }
-
-  /// A placeholder is empty for a moment as it comes and goes.
-  bool is_vacant_folder(const std::string& path) const {
-    const Result<std::vector<FolderEntry>> entries = files_.list(path);
-    if (!entries) return entries.error() == ENOENT;
-    return entries->empty() || (entries->size() == 1 && entries->front().name == kPlaceholderMark);
   }
 
   PolicyChain read(const std::string& path, Layer layer) {

@@ -150,7 +150,8 @@ class HoldBuilder {
       // Anything called HEAD makes `git diff HEAD` ambiguous. Git gives up on a repository whose `commondir` is a
       // folder, and a HEAD is set aside before that placeholder goes. So one that stands beside it is a command's.
       const std::string stopper = join_path(folder, "commondir");
-      if ((is_absent && files_.type_of(stopper).error() == ENOENT) || is_placeholder_folder(files_, stopper)) {
+      const bool is_free = !is(stopper, FileType::kLink) && is_vacant_folder(files_, stopper);
+      if ((is_absent && is_free) || is_placeholder_folder(files_, stopper)) {
         wanted_.erase(stopper);
         return freeze(stopper);
       }

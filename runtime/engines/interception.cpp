@@ -67,7 +67,7 @@ void wipe_free_memory() {
   constexpr int kCachedOfEachSize = 7;
   void* taken = nullptr;
   const auto take = [&taken](size_t size) {
-    void* const block = std::malloc(size);
+    void* const volatile block = std::malloc(size);  // Or _FORTIFY_SOURCE would forbid clearing the slack too.
     if (block == nullptr) fail_to("wipe the credentials from the supervisor");
     explicit_bzero(block, malloc_usable_size(block));
     *static_cast<void**>(block) = std::exchange(taken, block);

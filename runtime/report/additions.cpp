@@ -41,7 +41,7 @@ bool looks_temporary(std::string_view name) {
   if (name.size() <= kRandom) return false;
   const std::string_view stem = name.substr(0, name.size() - kRandom);
   const std::string_view tail = name.substr(stem.size());
-  return (stem.ends_with('.') || stem == "sed") && ascii_lower(tail) != tail &&
+  return (stem == "sed" || (stem.ends_with('.') && ascii_lower(tail) != tail)) &&
          tail.find('.') == std::string_view::npos;
 }
 

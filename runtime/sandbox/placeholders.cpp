@@ -144,7 +144,7 @@ Placeholders::Placeholders(const MountPlan& plan, std::string home) : home_(std:
       if (locks_.size() > locked) limit.make_room(locks_.back().second);
       if (hold.kind != Hold::Kind::kReadOnly) note_folder(hold.path);
       if (hold.kind == Hold::Kind::kReadOnly && hold.filler == Hold::Filler::kMarkedFolder &&
-          name_of(hold.path) == "commondir" && is_placeholder_folder(disk(), hold.path)) {
+          name_of(hold.path) == "commondir" && is_vacant_folder(disk(), hold.path)) {
         open_to_head_.emplace_back(parent_of(hold.path));
       }
     }

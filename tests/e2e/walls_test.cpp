@@ -216,6 +216,7 @@ while True: servers[1].accept()[0].sendall(b"published")' )",
   first.prepare("rm own ../tmp/own");
   const std::string listing = "ls -AR . | grep -vx own; git --no-optional-locks status --short --ignored | grep -v own";
   const std::string before = first.outside(listing).out;
+  const std::string second_before = second.outside(listing).out;
 
   Process server(first.walled(serve, "network.listen = [8602]"));
   Process looker(second.walled(
@@ -230,7 +231,7 @@ while True: servers[1].accept()[0].sendall(b"published")' )",
   const Outcome looked = looker.finish();
   CHECK(looked.out == "ready\nlooked\n");
   CHECK(looked.status == 128 + SIGTERM);
-  CHECK(second.outside(listing).out == before);
+  CHECK(second.outside(listing).out == second_before);
 
   kill(server.pid(), SIGKILL);
   CHECK(server.finish().status == 128 + SIGKILL);
