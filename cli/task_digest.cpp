@@ -62,7 +62,7 @@ std::string digest_of_inputs(const Rules& inputs, const std::string& workspace) 
           sha256_hex(cat(digest, in_quotes(path), S_ISLNK(entry.status.st_mode) ? digest_of_file(entry.path) : ""));
       if (S_ISREG(entry.status.st_mode)) {
         tree.read(entry, 0, [&](std::string_view piece) {
-          digest = sha256_hex(digest + sha256_hex(piece));
+          digest = sha256_hex(cat(digest, sha256_hex(piece)));
           return true;
         });
       }

@@ -175,9 +175,9 @@ Namespaces::Outcome Namespaces::prepare() {
   end_probe();
   wait_for(kIdsMapped);
   if (!open_sandbox_network(network_)) return {"set up the sandbox's loopback", -errno};
-  if (ids_.keeps_root_powers() && !(inner_ = make_inner_namespace(ids_)))
-    return {"create the inner user namespace", -errno};
-  return {};
+  if (!ids_.keeps_root_powers()) return {};
+  inner_ = make_inner_namespace(ids_);
+  return inner_ ? Outcome{} : Outcome{"create the inner user namespace", -errno};
 }
 
 int Namespaces::run_helper(void* self) {

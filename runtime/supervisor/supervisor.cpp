@@ -69,7 +69,7 @@ Reply Supervisor::handle(const Call& call) {
     case SYS_bind:         return sockets_.bind(call);
     case SYS_listen:       return sockets_.listen(call);
     case SYS_socket:       return sockets_.socket(call);
-    case SYS_prctl:        return Reply::outcome(0);  // The supervisor could not read a process that is not dumpable.
+    case SYS_prctl:                                   // The supervisor could not read a process that is not dumpable.
     case SYS_setsockopt:   return Reply::outcome(0);  // SO_REUSEPORT would take connections from the host's servers.
     case SYS_setpgid:      return handle_setpgid(g, call);
     case SYS_kill:         return handle_kill(g, call);

@@ -106,7 +106,7 @@ class VmGuest : public GuestHooks {
 
   UniqueFd open_link() override {
     start_deaf_thread([console = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 3)] {
-      for (; write_all(console, {"", 1}); std::this_thread::sleep_for(kGuestPulse)) continue;
+      for (const char pulse = 0; write_all(console, {&pulse, 1}); std::this_thread::sleep_for(kGuestPulse)) continue;
     }).detach();
     mount_in_guest("devtmpfs", "/dev");
     load_guest_modules(channel_);
