@@ -14,8 +14,8 @@ namespace policyc::proxy {
 namespace {
 
 /// Pipes count towards a quota that the command shares. Streams beyond these are copied.
-constexpr int kMaxSplicePipes = 16;
-constexpr int kSplicePipeSize = 256 << 10;
+constexpr int kMaxSplicePipes = 4;
+constexpr int kSplicePipeSize = 1 << 20;
 constexpr size_t kSpliceLength = size_t{1} << 20;
 
 enum class PumpState : uint8_t { kWantsInput, kWantsRoom, kHasMore, kEnded };
@@ -73,11 +73,11 @@ class SplicePipe {
 Task<bool> splice_burst(Socket& from, Socket& to) {
   SplicePipe pipe;
   if (!pipe.ends.in) co_return true;
-  for (;;) {
+  for (size_t moved = 0;;) {
     ssize_t held = splice(from.native_handle(), nullptr, pipe.ends.in.get(), nullptr, kSpliceLength, SPLICE_F_NONBLOCK);
     // `copy_some` tells a pause from the end or from urgent data, and carries on where splice is forbidden.
     if (held == 0 || (held < 0 && (errno == EAGAIN || errno == EINVAL || errno == ENOSYS || errno == EPERM))) break;
-    must(held, "read from a tunnel");
+    moved += static_cast<size_t>(must(held, "read from a tunnel"));
     while (held > 0) {
       const ssize_t sent = splice(pipe.ends.out.get(), nullptr, to.native_handle(), nullptr, static_cast<size_t>(held),
                                   SPLICE_F_NONBLOCK);
@@ -85,6 +85,8 @@ Task<bool> splice_burst(Socket& from, Socket& to) {
       if (sent > 0) held -= sent;
       if (held > 0) co_await to.async_wait(Socket::wait_write, asio::use_awaitable);
     }
+    if (moved < kSpliceLength) continue;
+    moved = 0;
     co_await asio::post(from.get_executor(), asio::use_awaitable);  // Other sessions get their turn.
   }
   pipe.give_back();
