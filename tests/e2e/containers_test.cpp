@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "runtime/sandbox/cgroup.h"
 #include "tests/support/catch.h"
+#include "tests/support/lacking.h"
 #include "tests/support/world.h"
 
 namespace policyc::test {
@@ -30,6 +31,7 @@ std::string each_that_works(const std::vector<std::string>& attempts) {
 }  // namespace
 
 TEST_CASE("a container shows the system folders and what the policy names, and runs as the user", "[once]") {
+  NEEDS_FULL_ENGINE("no container can be made");
   SKIP_UNLESS(have_oci_runtimes(), kNoOciRuntimes);
   const std::string engine = each_oci_engine();
   const uid_t user = GENERATE(from_range(test_users()));
@@ -52,6 +54,7 @@ TEST_CASE("a container shows the system folders and what the policy names, and r
 }
 
 TEST_CASE("in a container no mount point or folder above one can be moved or removed", "[once]") {
+  NEEDS_FULL_ENGINE("no container can be made");
   SKIP_UNLESS(have_oci_runtimes(), kNoOciRuntimes);
   const std::string engine = each_oci_engine();
   const World world;
@@ -75,6 +78,7 @@ TEST_CASE("in a container no mount point or folder above one can be moved or rem
 }
 
 TEST_CASE("a container cannot use a socket of the host's in its workspace, or a FIFO that it may read", "[once]") {
+  NEEDS_FULL_ENGINE("no container can be made");
   SKIP_UNLESS(have_oci_runtimes() && have_program("socat"), "runc, runsc or socat is not installed");
   const std::string engine = each_oci_engine();
   const World world;
@@ -90,6 +94,7 @@ TEST_CASE("a container cannot use a socket of the host's in its workspace, or a 
 }
 
 TEST_CASE("a given root file system replaces the system folders, and stays as it was", "[once]") {
+  NEEDS_FULL_ENGINE("no container can be made");
   SKIP_UNLESS(have_oci_runtimes(), kNoOciRuntimes);
   const std::string engine = each_oci_engine();
   const World world;
@@ -115,6 +120,7 @@ TEST_CASE("a link that a command could have made cannot choose the root file sys
 }
 
 TEST_CASE("a container ends with a killed policyc, and when the host replaces a guarded file", "[once]") {
+  NEEDS_FULL_ENGINE("no container can be made");
   SKIP_UNLESS(have_oci_runtimes(), kNoOciRuntimes);
   const std::string engine = each_oci_engine();
   const World world;
@@ -141,6 +147,7 @@ TEST_CASE("a container ends with a killed policyc, and when the host replaces a 
 }
 
 TEST_CASE("a runtime that a command could have written is not run, and a failing one is quoted", "[once]") {
+  NEEDS_FULL_ENGINE("no container can be made");
   SKIP_UNLESS(have_oci_runtimes(), kNoOciRuntimes);
   World world;
   world.prepare(
@@ -164,6 +171,7 @@ TEST_CASE("a runtime that a command could have written is not run, and a failing
 }
 
 TEST_CASE("a container holds a rule or refuses it by name", "[once]") {
+  NEEDS_FULL_ENGINE("no container can be made");
   SKIP_UNLESS(have_oci_runtimes(), kNoOciRuntimes);
   const World world;
   for (const auto& [policy, rule] : {std::pair{"[limits]\nprocesses = 9", "limits.processes"},
@@ -181,6 +189,7 @@ TEST_CASE("a container holds a rule or refuses it by name", "[once]") {
 }
 
 TEST_CASE("a container is held to its memory limit", "[once]") {
+  NEEDS_FULL_ENGINE("no container can be made");
   SKIP_UNLESS(have_oci_runtimes(), kNoOciRuntimes);
   const std::optional<CgroupSite> site = find_cgroup_site(disk(), "memory");
   SKIP_UNLESS(site && access(site->parent.c_str(), W_OK) == 0, "no memory cgroup can be made here");
@@ -194,6 +203,7 @@ TEST_CASE("a container is held to its memory limit", "[once]") {
 }
 
 TEST_CASE("runc runs the compiled configuration, which says what it leaves out", "[once]") {
+  NEEDS_FULL_ENGINE("no container can be made");
   SKIP_UNLESS(have_program("runc"), kNoOciRuntimes);
   const World world;
   world.prepare("git init -q; echo secret >.env; mkdir -p ../outside/bundle/rootfs");
@@ -217,6 +227,7 @@ TEST_CASE("runc runs the compiled configuration, which says what it leaves out",
 }
 
 TEST_CASE("doctor tests a container engine, and names those that are installed", "[once]") {
+  NEEDS_FULL_ENGINE("no container can be made");
   SKIP_UNLESS(have_oci_runtimes(), kNoOciRuntimes);
   const std::string engine = each_oci_engine();
   const World world;

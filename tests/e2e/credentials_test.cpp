@@ -7,6 +7,7 @@
 #include "runtime/proxy/base64_text.h"
 #include "runtime/proxy/secrets.h"
 #include "tests/support/catch.h"
+#include "tests/support/lacking.h"
 #include "tests/support/test_server.h"
 #include "tests/support/tls_server.h"
 #include "tests/support/world.h"
@@ -69,6 +70,7 @@ TEST_CASE("a credential is not put where a server would keep or convert it", "[o
 }
 
 TEST_CASE("a command's own server gets no credential, even with a trusted certificate", "[once]") {
+  NEEDS_FULL_ENGINE("the command cannot take a port that the host uses");
   CredentialWorld world;
   const std::string host = world.server.at("localhost");
   const std::string policy =

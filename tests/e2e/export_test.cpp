@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "tests/support/catch.h"
+#include "tests/support/lacking.h"
 #include "tests/support/test_server.h"
 #include "tests/support/world.h"
 
@@ -88,6 +89,7 @@ constexpr const char* kProbeWhenExported = "0\n0\nwrote made\nwrote data/made\ns
 }  // namespace
 
 TEST_CASE("sandbox-runtime enforces the exported settings", "[once]") {
+  NEEDS_FULL_ENGINE("the other tool's sandbox cannot start");
   const ExportWorld world;
   for (const char* name : {"@anthropic-ai/sandbox-runtime", "@pondwader/socks5-server", "commander", "node-forge"}) {
     SKIP_UNLESS(world.take_package(name), kExportNeedsTools);
@@ -106,6 +108,7 @@ TEST_CASE("sandbox-runtime enforces the exported settings", "[once]") {
 }
 
 TEST_CASE("Claude Code enforces the exported settings", "[once]") {
+  NEEDS_FULL_ENGINE("the other tool's sandbox cannot start");
   const ExportWorld world;
   SKIP_UNLESS(world.take_package("@anthropic-ai/claude-code-linux-x64") ||
                   world.take_package("@anthropic-ai/claude-code-linux-arm64"),
@@ -138,6 +141,7 @@ TEST_CASE("Claude Code enforces the exported settings", "[once]") {
 }
 
 TEST_CASE("Codex enforces the exported config and rules", "[once]") {
+  NEEDS_FULL_ENGINE("the other tool's sandbox cannot start");
   const ExportWorld world;
   SKIP_UNLESS(world.take_package("@openai/codex-linux-x64") || world.take_package("@openai/codex-linux-arm64"),
               kExportNeedsTools);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "tests/support/catch.h"
+#include "tests/support/lacking.h"
 #include "tests/support/test_server.h"
 #include "tests/support/tls_server.h"
 #include "tests/support/world.h"
@@ -77,6 +78,7 @@ TEST_CASE("a task installs a package with a secret, and its command has the pack
 }
 
 TEST_CASE("a task works the same in a container and in gVisor", "[once]") {
+  NEEDS_FULL_ENGINE("no container can be made");
   SKIP_UNLESS(have_program("runc") && have_program("runsc"), "runc or runsc is not installed");
   check_install_and_use(GENERATE("container", "gvisor"));
 }

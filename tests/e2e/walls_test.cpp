@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "tests/support/catch.h"
+#include "tests/support/lacking.h"
 #include "tests/support/test_server.h"
 #include "tests/support/tls_server.h"
 #include "tests/support/world.h"
@@ -53,6 +54,7 @@ struct WalledWorld : World {
 #define FOR_EACH_WALL(wall)                                \
   const Wall wall = GENERATE(from_range(walls_to_test())); \
   INFO("engine: " << (wall).engine);                       \
+  NEEDS_FULL_ENGINE("no wall can be built");               \
   SKIP_UNLESS(have_program((wall).program), (wall).program + " is not installed")
 
 /// The names of the files that are as they were.
