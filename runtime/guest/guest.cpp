@@ -12,7 +12,7 @@
 #include "base/files.h"
 #include "base/paths.h"
 #include "base/text.h"
-#include "compiler/policy/limits.h"
+#include "compiler/policy/policy.h"
 #include "runtime/engines/signals.h"
 #include "runtime/guest/guest_command.h"
 #include "runtime/guest/guest_relay.h"
@@ -67,11 +67,11 @@ class GuestInit {
 
  private:
   int run_command(const GuestJob& job) {
-    const LimitSettings limits{.processes = job.processes};
-    std::optional<uint64_t> ceiling;  // The watch counts init too.
-    if (job.processes) ceiling = parse_process_count(job.processes->text).value() + 1;
-    LimitsWatch threads(limits, ceiling);
-    GuestCommand& command = command_.emplace(job, hooks_);
+    Policy policy;
+    policy.settings.limits = {std::nullopt, job.memory, job.processes};
+    const Limits limits(policy);
+    LimitsWatch threads(policy.settings.limits, limits.thread_ceiling());
+    GuestCommand& command = command_.emplace(job, limits, hooks_);
     raise_descriptor_limit();
     link_.send(FrameKind::kStarted);
     command.attach(link_);
@@ -80,13 +80,14 @@ class GuestInit {
       status_ = W_EXITCODE(error == ENOENT ? 127 : 126, 0);
     }
     while (!status_) step(threads.tick());
-    threads.tick();
     // After a timeout the others use up their grace, which the host ends.
     while (is_timed_out_ && reap()) step(-1);
     if (const std::string left = see_off_background_jobs(); !left.empty()) notify(left);
     end_all_commands();
     link_.exhaust_sources();
-    if (!threads.hits().empty()) link_.send(FrameKind::kLimit);
+    for (const std::vector<Denial>& hits : {limits.hits(), threads.hits()}) {
+      for (const Denial& hit : hits) link_.send(FrameKind::kLimit, 0, hit.target);
+    }
     return status_.value();
   }
 

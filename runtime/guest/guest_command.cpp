@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -14,7 +13,6 @@
 #include "base/file_view.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "compiler/policy/limits.h"
 #include "runtime/sandbox/capabilities.h"
 #include "runtime/sandbox/seccomp.h"
 
@@ -94,14 +92,14 @@ void execute_job(const GuestJob& job) {
 
 }  // namespace
 
-GuestCommand::GuestCommand(const GuestJob& job, GuestHooks& hooks) {
+GuestCommand::GuestCommand(const GuestJob& job, const Limits& limits, GuestHooks& hooks) {
   make_streams(job);
   // The child says nothing if it execs. Else it sends the exec's errno as one byte, or a zero and what failed before.
   auto [answer, question] = make_pipe();
   pid_ = must(fork(), "start the command");
   if (pid_ == 0) {
     try {
-      confine_self(job, hooks);
+      confine_self(job, limits, hooks);
       execute_job(job);
       write_all(question.get(), std::string(1, static_cast<char>(errno)));
     } catch (const std::exception& error) {
@@ -117,16 +115,12 @@ GuestCommand::GuestCommand(const GuestJob& job, GuestHooks& hooks) {
   if (!word->empty()) exec_error_ = static_cast<unsigned char>(word->front());
 }
 
-void GuestCommand::confine_self(const GuestJob& job, GuestHooks& hooks) const {
+void GuestCommand::confine_self(const GuestJob& job, const Limits& limits, GuestHooks& hooks) const {
   must(setsid(), "give the command a session");
   if (terminal_) must(ioctl(terminal_.get(), TIOCSCTTY, 0), "give the command its terminal");
   for (int fd = 0; fd < 3; ++fd) must(dup2(theirs_.at(fd).get(), fd), "give the command its streams");
   keep_only_standard_streams();
-  if (job.processes) {
-    const rlim_t count = parse_process_count(job.processes->text).value();
-    const rlimit limit{count, count};
-    must(setrlimit(RLIMIT_NPROC, &limit), "put the command under its limits");
-  }
+  if (!limits.take_on()) fail_to("put the command under its limits");
   bound_capabilities(0);
   take_identity(job);
   if (!keep_only(0)) fail_to("drop the command's capabilities");

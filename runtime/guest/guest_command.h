@@ -12,13 +12,14 @@
 #include "runtime/guest/guest.h"
 #include "runtime/guest/guest_job.h"
 #include "runtime/guest/link.h"
+#include "runtime/sandbox/limits.h"
 
 namespace policyc {
 
 class GuestCommand {
  public:
   /// Throws if the confinement fails, and then nothing has run.
-  GuestCommand(const GuestJob& job, GuestHooks& hooks);
+  GuestCommand(const GuestJob& job, const Limits& limits, GuestHooks& hooks);
 
   pid_t pid() const { return pid_; }
   /// The errno, if the program could not be started.
@@ -34,7 +35,7 @@ class GuestCommand {
  private:
   void make_streams(const GuestJob& job);
   void open_terminal(const StreamLayout& layout);
-  void confine_self(const GuestJob& job, GuestHooks& hooks) const;
+  void confine_self(const GuestJob& job, const Limits& limits, GuestHooks& hooks) const;
 
   pid_t pid_ = -1;
   int exec_error_ = 0;

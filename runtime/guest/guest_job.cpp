@@ -76,8 +76,8 @@ struct JobReader {
 
 void visit_job_fields(auto& job, auto& visit) {
   const auto each = [&visit](auto&... fields) { (visit(fields), ...); };
-  each(job.argv, job.environment, job.working_folder, job.umask, job.user, job.group, job.filter, job.processes,
-       job.streams, job.forwarded_ports, job.trust_folder, job.trust_files, job.extra);
+  each(job.argv, job.environment, job.working_folder, job.umask, job.user, job.group, job.filter, job.memory,
+       job.processes, job.streams, job.forwarded_ports, job.trust_folder, job.trust_files, job.extra);
 }
 
 }  // namespace

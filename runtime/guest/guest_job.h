@@ -34,6 +34,7 @@ struct GuestJob {
   std::optional<uid_t> user;
   std::optional<gid_t> group;
   std::vector<sock_filter> filter;
+  std::optional<Rule> memory;
   std::optional<Rule> processes;
   StreamLayout streams;
   std::vector<uint16_t> forwarded_ports;

@@ -193,6 +193,12 @@ class GuestWatch {
       deadline_ = LinkClock::now() + std::chrono::milliseconds(parse_timeout(timeout->text).value());
   }
 
+  void note_limit(std::string_view name) {
+    const LimitSettings& limits = policy_.settings.limits;
+    const std::optional<Rule>& rule = name == "memory" ? limits.memory : limits.processes;
+    if (rule) report_.add(limit_reached(*rule));
+  }
+
   void take(Frame& frame) {
     switch (frame.kind) {
       case FrameKind::kHello:
@@ -209,8 +215,7 @@ class GuestWatch {
         if (notices_.size() < kMaxGuestNotices) notices_.push_back(printable_lines(frame.payload));
         return;
       case FrameKind::kLimit:
-        if (const std::optional<Rule>& rule = policy_.settings.limits.processes) report_.add(limit_reached(*rule));
-        return;
+        return note_limit(frame.payload);
       case FrameKind::kEnded:
         advance(Phase::kRunning, Phase::kStopping);
         outcome_.wait_status = checked_wait_status(frame.number);
@@ -274,12 +279,9 @@ class HostLink::State {
     umask(mask);
     GuestJob job{job_.argv,  environment_, job_.working_folder,        mask,
                  setup.user, setup.group,  job_.plan.seccomp.program()};
-    if (const std::optional<Rule>& rule = job_.policy.settings.limits.processes; rule && setup.holds_limits) {
-      if (setup.user.value_or(0) == 0) {
-        throw Error(cat("nothing was run: limits.processes (", rule->origin.str(),
-                        ") cannot be held: the guest's kernel exempts root\n  to fix it: run as an ordinary user"));
-      }
-      job.processes = rule;
+    if (setup.holds_limits) {
+      job.memory = job_.policy.settings.limits.memory;
+      job.processes = job_.policy.settings.limits.processes;
     }
     for (const uint16_t port : ports_to_forward(job_.policy, {})) job.forwarded_ports.push_back(port);
     job.extra = setup.extra;

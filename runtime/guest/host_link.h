@@ -23,7 +23,8 @@ struct GuestSetup {
   std::optional<gid_t> group;
   /// The guest makes this folder, if the run has certificates of its own. Its parent must be writable and private.
   std::string trust_folder = "/tmp/.policyc-trust";
-  /// Whether the guest holds `limits.processes`, which takes a `user` of its own. `limits.memory` is the launcher's.
+  /// The guest holds `limits.memory` and `limits.processes` as `Limits` does, or refuses: it needs a cgroup mount after
+  /// `GuestHooks::before`, which the command must not be able to write. False if the launcher holds them.
   bool holds_limits = true;
   int runtime = -1;  ///< Optional: a descriptor, such as a pidfd, that is readable once the runtime is gone.
   std::chrono::seconds start_time{60};  ///< For booting and `GuestHooks::before`.

@@ -31,7 +31,7 @@ enum class FrameKind : uint8_t {
   kWindow,   ///< From the host: the terminal's rows and columns, as the halves of `number`.
   kName,     ///< A DNS query from the guest, or the answer.
   kNotice,   ///< From the guest, for the person.
-  kLimit,    ///< From the guest: `limits.processes` was hit.
+  kLimit,    ///< From the guest: a limit, such as "memory", was hit.
   kEnded,    ///< From the guest: no process is left, and `number` is the command's wait status.
   kDone,     ///< From the guest, last: what `GuestHooks::after` returned.
   kFailed,   ///< From the guest, last: why.
