@@ -1,5 +1,6 @@
 #include "runtime/vm/system_view.h"
 
+#include <fcntl.h>
 #include <linux/fuse.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -29,7 +30,7 @@ FilePolicy policy_hiding(const Scratch& scratch) {
 }
 
 TEST_CASE("a guest sees the system folders and what is reopened, and nothing else") {
-  SKIP_UNLESS(!inside_a_sandbox(), "a sandbox refuses the form of openat2 that the view uses");
+  SKIP_UNLESS(open_without_links(AT_FDCWD, "/", O_PATH), "openat2 is refused, as it is to root in a sandbox");
   const Scratch scratch;
   const std::string open = scratch.write("root/secret/open", "yes");
   const std::string other = scratch.write("root/other", "no");
@@ -43,7 +44,7 @@ TEST_CASE("a guest sees the system folders and what is reopened, and nothing els
 }
 
 TEST_CASE("a wildcard shows a guest its matches, and not the folder around them") {
-  SKIP_UNLESS(!inside_a_sandbox(), "a sandbox refuses the form of openat2 that the view uses");
+  SKIP_UNLESS(open_without_links(AT_FDCWD, "/", O_PATH), "openat2 is refused, as it is to root in a sandbox");
   const Scratch scratch;
   const std::string match = scratch.write("home/a.md", "yes");
   const std::string other = scratch.write("home/diary", "no");
@@ -56,7 +57,7 @@ TEST_CASE("a wildcard shows a guest its matches, and not the folder around them"
 }
 
 TEST_CASE("a home inside a system folder is left out of a guest, but for what is reopened") {
-  SKIP_UNLESS(!inside_a_sandbox(), "a sandbox refuses the form of openat2 that the view uses");
+  SKIP_UNLESS(open_without_links(AT_FDCWD, "/", O_PATH), "openat2 is refused, as it is to root in a sandbox");
   const Rule rule{"filesystem.allow_read", "~/env", {"policyc.toml", 1, Layer::kProject}};
   const FilePolicy policy({{PathEffect::kAllowRead, PathPattern("/usr/bin/env"), rule}}, {}, {});
   REQUIRE(SystemView(policy, "").status("/usr/bin/id"));
@@ -101,7 +102,7 @@ TEST_CASE("a monitor cannot change the times or attributes of the user's files")
 }
 
 TEST_CASE("a guest's root gives no hidden file, no link's target and nothing of /proc") {
-  SKIP_UNLESS(!inside_a_sandbox(), "a sandbox refuses the form of openat2 that the view uses");
+  SKIP_UNLESS(open_without_links(AT_FDCWD, "/", O_PATH), "openat2 is refused, as it is to root in a sandbox");
   const Scratch scratch;
   struct stat key {};
   REQUIRE(stat(scratch.write("root/secret/key", "no").c_str(), &key) == 0);
@@ -121,7 +122,7 @@ TEST_CASE("a guest's root gives no hidden file, no link's target and nothing of 
 }
 
 TEST_CASE("the file server refuses writes, names that leave a folder, unknown nodes and oversized requests") {
-  SKIP_UNLESS(!inside_a_sandbox(), "a sandbox refuses the form of openat2 that the view uses");
+  SKIP_UNLESS(open_without_links(AT_FDCWD, "/", O_PATH), "openat2 is refused, as it is to root in a sandbox");
   const Scratch scratch;
   scratch.write("root/file", "");
   const FilePolicy policy = policy_hiding(scratch);
