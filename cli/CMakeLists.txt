@@ -4,25 +4,29 @@ target_include_directories(policyc PRIVATE "${PROJECT_SOURCE_DIR}")
 target_compile_definitions(policyc PRIVATE POLICYC_VERSION="${PROJECT_VERSION}")
 target_compile_options(policyc PRIVATE ${POLICYC_WARNINGS})
 target_link_libraries(policyc PRIVATE policyc_hooks policyc_runtime dep::cli11)
-target_link_options(policyc PRIVATE -static-pie)
 
-# Packed relocations save page faults at every start. Older C libraries would link them, and then crash.
-include(CheckCSourceRuns)
-set(CMAKE_REQUIRED_FLAGS -fPIE)
-set(CMAKE_REQUIRED_LINK_OPTIONS -static-pie -Wl,--fatal-warnings,-z,pack-relative-relocs)
-check_c_source_runs("int zero; int *volatile to = &zero; int main(void) { return *to; }" POLICYC_PACKED_RELOCATIONS)
-if(POLICYC_PACKED_RELOCATIONS)
-  target_link_options(policyc PRIVATE LINKER:-z,pack-relative-relocs)
-endif()
+# The sanitizers need the dynamic loader.
+if(NOT POLICYC_SANITIZE)
+  target_link_options(policyc PRIVATE -static-pie)
 
-# This steps in before the C library starts, so it is used only with the linker and the processor that it is tested on.
-execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -Wl,--version OUTPUT_VARIABLE linker ERROR_QUIET)
-if(POLICYC_PACKED_RELOCATIONS AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND linker MATCHES "^GNU ld"
-    AND NOT CMAKE_EXE_LINKER_FLAGS MATCHES "-fuse-ld")
-  target_sources(policyc PRIVATE late_relocation.c)
-  set_source_files_properties(late_relocation.c PROPERTIES COMPILE_OPTIONS -fno-stack-protector)
-  target_link_options(policyc PRIVATE
-    "LINKER:--wrap=__libc_start_main,--script=${CMAKE_CURRENT_SOURCE_DIR}/late_relocation.ld")
+  # Packed relocations save page faults at every start. Older C libraries would link them, and then crash.
+  include(CheckCSourceRuns)
+  set(CMAKE_REQUIRED_FLAGS -fPIE)
+  set(CMAKE_REQUIRED_LINK_OPTIONS -static-pie -Wl,--fatal-warnings,-z,pack-relative-relocs)
+  check_c_source_runs("int zero; int *volatile to = &zero; int main(void) { return *to; }" POLICYC_PACKED_RELOCATIONS)
+  if(POLICYC_PACKED_RELOCATIONS)
+    target_link_options(policyc PRIVATE LINKER:-z,pack-relative-relocs)
+  endif()
+
+  # This steps in before the C library starts, so it is used only with the linker and processor that it is tested on.
+  execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -Wl,--version OUTPUT_VARIABLE linker ERROR_QUIET)
+  if(POLICYC_PACKED_RELOCATIONS AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND linker MATCHES "^GNU ld"
+      AND NOT CMAKE_EXE_LINKER_FLAGS MATCHES "-fuse-ld")
+    target_sources(policyc PRIVATE late_relocation.c)
+    set_source_files_properties(late_relocation.c PROPERTIES COMPILE_OPTIONS -fno-stack-protector)
+    target_link_options(policyc PRIVATE
+      "LINKER:--wrap=__libc_start_main,--script=${CMAKE_CURRENT_SOURCE_DIR}/late_relocation.ld")
+  endif()
 endif()
 
 install(TARGETS policyc)

@@ -23,3 +23,14 @@ set(POLICYC_WARNINGS -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wer
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   list(APPEND POLICYC_WARNINGS -Wno-restrict)  # GCC 12 reports overlaps inside std::string that cannot happen.
 endif()
+
+set(POLICYC_SANITIZE "" CACHE STRING "A list for -fsanitize=, such as address,undefined. Never for a release")
+if(POLICYC_SANITIZE)
+  # A target opts out with the property UNSANITIZED, as one that is linked statically must.
+  set(sanitized "$<NOT:$<BOOL:$<TARGET_PROPERTY:UNSANITIZED>>>")
+  set(sanitize -fsanitize=${POLICYC_SANITIZE} -fno-sanitize-recover=all)
+  # FORTIFY's variants of the C library's functions would get past the sanitizers' checks.
+  add_compile_options("$<${sanitized}:${sanitize}>" -fno-omit-frame-pointer -U_FORTIFY_SOURCE)
+  add_link_options("$<${sanitized}:${sanitize}>")
+  list(REMOVE_ITEM POLICYC_WARNINGS -Werror)  # Instrumented code draws false warnings from GCC.
+endif()
