@@ -20,6 +20,13 @@ namespace {
 
 constexpr uid_t kUnprivilegedUser = 64123;
 
+/// A copy, because the user may be unable to enter the build folder. scripts/test-sanitizers sets the two variables.
+void install_policyc(const std::string& path) {
+  const char* other = getenv("POLICYC_TEST_EXECUTABLE");
+  std::filesystem::copy_file(other != nullptr ? other : build_path("policyc"), path);
+  if (const char* reports = getenv("POLICYC_TEST_REPORTS")) std::filesystem::create_symlink(reports, path + ".reports");
+}
+
 }  // namespace
 
 uid_t ordinary_user() { return getuid() == 0 ? kUnprivilegedUser : getuid(); }
@@ -56,8 +63,7 @@ World::World(uid_t user) : user_(user) {
     make_folders(path(name), 0755);
     must(chown(path(name).c_str(), user, user == getuid() ? getgid() : user), "give away a scratch folder");
   }
-  // A copy, because the user may be unable to enter the build folder.
-  std::filesystem::copy_file(build_path("policyc"), path("bin/policyc"));
+  install_policyc(path("bin/policyc"));
   environment = {{"HOME", path("home")},
                  {"TMPDIR", path("tmp")},
                  {"PATH", cat(path("bin"), ':', kTestPath)},
