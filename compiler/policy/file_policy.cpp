@@ -95,6 +95,7 @@ FilePolicy::FilePolicy(PathRules rules, std::vector<std::string> glob_matches, c
       read_only_(std::move(read_only)) {
   // The first deny that applies is the one named, and it should be the one that is hardest to lift.
   put_protections_first(rules_);
+  index_ = PathRuleIndex(rules_);
   for (const PathRule& rule : rules_) {
     const bool about_reading = rule.effect == PathEffect::kDenyRead || rule.effect == PathEffect::kAllowRead;
     if (about_reading && rule.pattern.is_literal()) read_boundaries_.push_back(rule.pattern.base());
@@ -123,9 +124,10 @@ void FilePolicy::ignore_case_in_denies() {
 
 const PathRule* FilePolicy::hiding_rule(std::string_view path) const {
   const PathRule* strongest = nullptr;
-  for (const PathRule& deny : rules_) {
+  const SomePathRules above = rules(Bearing::kAbove, path);
+  for (const PathRule& deny : above) {
     if (deny.effect != PathEffect::kDenyRead || !applies(deny, path)) continue;
-    if (std::ranges::any_of(rules_, [&](const PathRule& allow) { return reopens(allow, deny, path); })) continue;
+    if (std::ranges::any_of(above, [&](const PathRule& allow) { return reopens(allow, deny, path); })) continue;
     if (strongest == nullptr || deny.rule.origin.layer > strongest->rule.origin.layer) strongest = &deny;
   }
   return strongest;
@@ -136,7 +138,7 @@ Verdict FilePolicy::read(std::string_view path) const {
     if (Verdict verdict = folded_->read(fold_case(path)); !verdict.allowed()) return verdict;
   }
   if (const PathRule* rule = hiding_rule(path)) return denied_by(*rule, path);
-  for (const PathRule& rule : rules_) {
+  for (const PathRule& rule : rules(Bearing::kAbove, path)) {
     if (rule.effect == PathEffect::kAllowRead && applies(rule, path)) {
       return {Decision::kAllow, describe_path_rule(rule), rule.rule.origin.str()};
     }
@@ -184,7 +186,7 @@ Verdict FilePolicy::write(std::string_view path, bool is_folder, GateKind* passe
   }
   const PathRule* grant = nullptr;
   bool maybe_hidden = false;
-  for (const PathRule& rule : rules_) {
+  for (const PathRule& rule : rules(Bearing::kAbove, path)) {
     if (rule.effect == PathEffect::kAllowRead || rule.effect == PathEffect::kNoLinks || !applies(rule, path)) continue;
     if (rule.effect == PathEffect::kAllowWrite) {
       if (grant == nullptr) grant = &rule;
@@ -217,8 +219,8 @@ Verdict FilePolicy::write(std::string_view path, bool is_folder, GateKind* passe
 
 const PathRule* FilePolicy::deny_beneath(std::string_view folder) const {
   if (const PathRule* rule = folded_ ? folded_->deny_beneath(fold_case(folder)) : nullptr) return rule;
-  for (const PathRule& rule : rules_) {
-    if (!denies_writing(rule) || !is_within(rule.pattern.base(), folder)) continue;
+  for (const PathRule& rule : rules(Bearing::kBeneath, folder)) {
+    if (!denies_writing(rule)) continue;
     // A hidden folder that is wholly reopened holds nothing back.
     if (rule.effect != PathEffect::kDenyRead || !rule.pattern.is_literal()) return &rule;
     if (hiding_rule(rule.pattern.base()) != nullptr) return &rule;
@@ -254,13 +256,14 @@ Verdict FilePolicy::move_to(std::string_view from, std::string_view to, FileType
   if (folded_) {
     if (Verdict folded = folded_->move_to(fold_case(from), fold_case(to), type); !folded.allowed()) return folded;
   }
-  for (const PathRule& rule : rules_) {
+  const SomePathRules near = rules(Bearing::kEither, to);
+  for (const PathRule& rule : near) {
     if (rule.effect == PathEffect::kNoLinks && rule.pattern.covers(to) && !rule.pattern.covers(from))
       return denied_by(rule, {});
   }
   // Nothing is beneath a link where it comes from, so it is judged as if it were made where it lands.
   if (type == FileType::kLink) from = parent_of(to);
-  for (const PathRule& rule : rules_) {
+  for (const PathRule& rule : near) {
     if (denies_writing(rule)) {
       if (rule.pattern.gains_by_move(from, to) && !is_excepted(rule, to)) {
         return denied_by(rule, {}, "it leads to a path under the rule ");
@@ -274,14 +277,14 @@ Verdict FilePolicy::move_to(std::string_view from, std::string_view to, FileType
 
 bool FilePolicy::wildcard_denies_beneath(std::string_view folder) const {
   if (folded_ && folded_->wildcard_denies_beneath(fold_case(folder))) return true;
-  return std::ranges::any_of(rules_, [&](const PathRule& rule) {
+  return std::ranges::any_of(rules(Bearing::kEither, folder), [&](const PathRule& rule) {
     return denies_writing(rule) && rule.effect != PathEffect::kDenyRead && rule.pattern.reaches_beneath(folder);
   });
 }
 
 FilePolicy::Reach FilePolicy::reach(std::string_view folder) const {
   Reach result = Reach::kClear;
-  for (const PathRule& rule : rules_) {
+  for (const PathRule& rule : rules(Bearing::kEither, folder)) {
     if (rule.effect == PathEffect::kNoLinks && rule.pattern.covers(folder)) return Reach::kNone;
     if (!denies_writing(rule) || rule.effect == PathEffect::kDenyRead || is_excepted(rule, folder)) continue;
     if (applies(rule, folder) && rule.effect != PathEffect::kFolderOnly) {

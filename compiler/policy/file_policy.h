@@ -12,6 +12,7 @@
 
 #include "base/file_view.h"
 #include "compiler/policy/path_rule.h"
+#include "compiler/policy/path_rule_index.h"
 #include "compiler/policy/places.h"
 
 namespace policyc {
@@ -64,6 +65,8 @@ class FilePolicy {
 
   Reach reach(std::string_view folder) const;
   const PathRules& rules() const { return rules_; }
+  /// Those of the rules, in order, whose base lies that way from `path`. Only one that is above a path can cover it.
+  SomePathRules rules(Bearing bearing, std::string_view path) const { return index_.find(rules_, bearing, path); }
   /// Every path at which reading may turn from allowed to denied or back, sorted.
   const std::vector<std::string>& read_boundaries() const { return read_boundaries_; }
 
@@ -78,6 +81,7 @@ class FilePolicy {
   std::string as_rule_text(std::string_view path) const;
 
   PathRules rules_;
+  PathRuleIndex index_;
   std::vector<std::string> read_boundaries_;
   std::vector<std::string> shared_folders_;
   std::function<bool(const std::string&)> is_free_;

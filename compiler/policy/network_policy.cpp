@@ -62,6 +62,12 @@ bool lifts_guard(const HostRule& rule, const GuardedRange& guard) {
 
 bool covers_port(const HostRule& rule, uint16_t port) { return rule.port == kAnyPort || rule.port == port; }
 
+bool may_name(const HostRule& rule, const Host& host) {
+  if (rule.matches(host)) return true;
+  if (const std::optional<Address> address = host.address()) return rule.matches(address->unwrapped());
+  return host.is_localhost() && (rule.matches(kLoopbackV4) || rule.matches(kLoopbackV6));
+}
+
 Verdict host_allowed_by(const HostRule& rule) { return {Decision::kAllow, rule.rule.str(), rule.rule.origin.str()}; }
 
 Verdict host_denied_by(const HostRule& rule) {
@@ -95,7 +101,7 @@ Verdict NetworkPolicy::endpoint(const Endpoint& target) const {
   if (target.port == kAnyPort) {
     // The best port is one that a rule names, or else any that none does, which is what kAnyPort matches below.
     for (const HostRule& rule : allow_) {
-      if (rule.port == kAnyPort) continue;
+      if (rule.port == kAnyPort || !may_name(rule, target.host)) continue;
       if (Verdict verdict = endpoint({target.host, rule.port}); verdict.allowed()) return verdict;
     }
   }

@@ -53,7 +53,12 @@ bool is_reopened(const FilePolicy& policy, const std::string& path) {
     return (rule.effect == PathEffect::kAllowRead && rule.pattern.covers(path)) ||
            (rule.effect == PathEffect::kDenyRead && !rule.exceptions.empty());
   };
-  return std::ranges::any_of(policy.rules(), may_reopen) && policy.read(path).allowed();
+  return std::ranges::any_of(policy.rules(Bearing::kAbove, path), may_reopen) && policy.read(path).allowed();
+}
+
+bool is_within_any(std::string_view path, const std::set<std::string_view>& folders) {
+  while (path != "/" && !folders.contains(path)) path = parent_of(path);
+  return folders.contains(path);
 }
 
 /// A mask cannot cover what does not exist yet, and falls off a file that the host replaces, as git does with
@@ -62,13 +67,12 @@ bool is_reopened(const FilePolicy& policy, const std::string& path) {
 class ReadGranter {
  public:
   ReadGranter(const FilePolicy& policy, const MountPlan& mounts, const FileView& files) : files_(files) {
+    std::set<std::string_view> mounted(mounts.writable.begin(), mounts.writable.end());
+    for (const Mask& mask : mounts.masks) {
+      if (mask.front().is_folder) mounted.insert(mask.front().path);
+    }
     for (const std::string& path : policy.read_boundaries()) {
-      const auto holds_it = [&](const std::string& root) { return is_within(path, root); };
-      const auto masks_it = [&](const Mask& mask) { return mask.front().is_folder && holds_it(mask.front().path); };
-      if (std::ranges::any_of(mounts.writable, holds_it) || std::ranges::any_of(mounts.masks, masks_it) ||
-          is_reopened(policy, path)) {
-        continue;
-      }
+      if (is_within_any(path, mounted) || is_reopened(policy, path)) continue;
       withheld_.insert(path);
       for (std::string_view folder = path; folder != "/" && on_the_way_.insert(folder = parent_of(folder)).second;) {
       }
