@@ -84,4 +84,9 @@ std::vector<std::string> TaskRecord::forget(bool all) const {
   return removed;
 }
 
+void TaskRecord::discard() const {
+  if (!read().unsearched_since) unlink((stem_ + ".record").c_str());
+  for (const char* suffix : {".log", ".turn", ".users"}) unlink((stem_ + suffix).c_str());
+}
+
 }  // namespace policyc

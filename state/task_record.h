@@ -46,6 +46,8 @@ class TaskRecord {
   /// Removes the record and log, or with `all` every workspace's. Returns the paths. Only `all` removes
   /// the record of a set-up whose files may still hold a secret.
   std::vector<std::string> forget(bool all) const;
+  /// The same, and the locks too. Only for a workspace that no longer exists, where no task can be running.
+  void discard() const;
 
  private:
   UniqueFd lock(const char* suffix, int kind, const std::function<void()>& waiting) const;

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "compiler/policy/environment_policy.h"
 #include "runtime/caches/caches.h"
+#include "runtime/caches/workspace_folders.h"
 #include "runtime/proxy/upstream_choice.h"
 #include "state/ledger.h"
 
@@ -53,6 +54,7 @@ void prepare_private_folder(const Places& places) {
   claim_folder(std::string(parent_of(places.private_folder)));
   claim_folder(places.private_folder);
   make_cache_folder(places);
+  keep_workspace_folders(places);
   Ledger::of(places.private_folder).open_for_writing();
   mkdir(private_temporary_folder(places).c_str(), 0700);  // Whatever a command has put in its place is its own affair.
 }

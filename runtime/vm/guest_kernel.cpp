@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
+#include <map>
 
 #include "base/files.h"
 #include "base/paths.h"
@@ -24,6 +25,7 @@ constexpr const char* kKernelAdvice =
     "set POLICYC_VM_KERNEL to a folder with boot/vmlinuz-VERSION and lib/modules/VERSION, such as an unpacked package";
 /// Raise it when an entry's content changes, as with the list of modules.
 constexpr int kKernelCacheVersion = 1;
+constexpr size_t kKeptKernels = 3;
 
 /// A package's name is `prefix`, a version, and `suffix`.
 struct KernelPackages {
@@ -97,6 +99,28 @@ class KernelCache {
     unlink(for_qemu.c_str());
     if (!has_pvh_entry(kernel) || link(cat(entry, ".vmlinux").c_str(), for_qemu.c_str()) < 0)
       write_file_atomically(for_qemu, *image, 0600);
+    remove_older(entry, ".modules", kKeptKernels - 1);
+  }
+
+  /// Removes the entries that have a file with `suffix`, all but `fresh` and the `kept` newest others.
+  void remove_older(const std::string& fresh, std::string_view suffix, size_t kept) const {
+    const Result<std::vector<FolderEntry>> files = disk().list(folder_);
+    if (!files) return;
+    std::multimap<std::pair<time_t, long>, std::string, std::greater<>> by_age;
+    for (const FolderEntry& file : *files) {
+      const std::string path = join_path(folder_, file.name);
+      struct stat status {};
+      if (!path.ends_with(suffix) || path.starts_with(fresh) || lstat(path.c_str(), &status) < 0) continue;
+      by_age.emplace(std::pair(status.st_mtim.tv_sec, status.st_mtim.tv_nsec),
+                     file.name.substr(0, file.name.size() - suffix.size()) + '.');
+    }
+    size_t rank = 0;
+    for (const auto& [made, start] : by_age) {
+      if (++rank <= kept) continue;
+      for (const FolderEntry& file : *files) {
+        if (file.name.starts_with(start)) unlink(join_path(folder_, file.name).c_str());
+      }
+    }
   }
 
   /// Asking apt takes a second, so its answer is kept until its lists change.
@@ -116,6 +140,7 @@ class KernelCache {
       std::string packages = cat(kind.prefix, newest);
       if (kind.modules_prefix != nullptr) packages += cat(' ', kind.modules_prefix, newest);
       write_file_atomically(note, packages, 0600);
+      remove_older(note, ".packages", 0);
       return packages;
     }
     throw Error(cat("apt offers no kernel for the guest: run apt-get update, or ", kKernelAdvice));

@@ -80,10 +80,10 @@ TEST_CASE("clean removes one workspace's files or all of them whatever a command
     mkdir -p "$(printf 'd/%.0s' {1..300})")sh"));
   const std::string kept = exact_state(world, "home/keep");
   const std::string count = "find ~/.cache/policyc $TMPDIR/policyc-* -mindepth 1 -maxdepth 1 | wc -l";
-  REQUIRE(world.outside(count).out == "6\n");
+  REQUIRE(world.outside(count).out == "10\n");
 
   CHECK_THAT(quiet_output(world.outside("ulimit -n 100; policyc clean")), has("Freed") && has("MiB"));
-  CHECK(world.outside(count).out == "3\n");
+  CHECK(world.outside(count).out == "5\n");
   CHECK(quiet_output(world.policyc({"clean"})) == "Nothing to remove.\n");
   quiet_output(world.policyc({"clean", "--all"}));
   CHECK(world.outside(count).out == "0\n");

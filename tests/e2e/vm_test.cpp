@@ -106,7 +106,7 @@ TEST_CASE("neither the monitor nor the kernel comes from where a command can wri
   CHECK_THAT(start_firecracker(world).err, has("has no readable boot/vmlinuz-VERSION"));
 }
 
-TEST_CASE("first runs share one cached kernel, a changed kernel is prepared again, and clean removes them", "[once]") {
+TEST_CASE("first runs share one cached kernel, the last three are kept, and clean removes them", "[once]") {
   World world;
   SKIP_UNLESS(can_stand_in_for_firecracker(world), kCannotStandIn);
   make_up_kernel(world);
@@ -118,6 +118,14 @@ TEST_CASE("first runs share one cached kernel, a changed kernel is prepared agai
     printf '\177ELFanother' >$POLICYC_VM_KERNEL/boot/vmlinuz-9.1
     policyc run --engine firecracker -- true 2>&1 | grep -o another)")
             .out == "3\n1\nanother\n");
+  CHECK(world
+            .outside(R"(
+    for i in a bb ccc; do
+      printf '\177ELFkernel %s' $i >$POLICYC_VM_KERNEL/boot/vmlinuz-9.1
+      policyc run --engine firecracker -- true 2>/dev/null
+    done
+    cd ~/.local/state/policyc/vm; grep -aho 'kernel .*\|another' *.vmlinux | sort; ls *.modules *.qemu | wc -l)")
+            .out == "kernel a\nkernel bb\nkernel ccc\n6\n");
   CHECK(world.policyc({"clean"}).status == 0);
   CHECK(world.exists("home/.local/state/policyc/vm"));
   CHECK(world.policyc({"clean", "--all"}).status == 0);
