@@ -19,17 +19,13 @@ std::string log_line(const LogEntry& entry, bool with_workspace) {
 
 int log_command(const LogOptions& options) {
   const std::string workspace = options.all ? "" : find_places(options.policy.workspace).workspace;
-  std::vector<LogEntry> entries = read_log(find_home());
-  std::erase_if(entries, [&](const LogEntry& entry) {
-    return (!options.all && entry.workspace != workspace) ||
-           (options.denied && (entry.decision == "allow" || entry.decision == "approved"));
-  });
+  const auto is_denial = [](std::string_view decision) { return decision != "allow" && decision != "approved"; };
+  const std::vector<LogEntry> entries =
+      read_log(find_home(), {workspace, options.denied ? +is_denial : nullptr, options.count});
   std::string text;
-  for (size_t i = entries.size() - std::min(entries.size(), options.count); i < entries.size(); ++i) {
-    text += options.json ? as_json_line(entries[i]) : log_line(entries[i], options.all);
-  }
+  for (const LogEntry& entry : entries) text += options.json ? as_json_line(entry) : log_line(entry, options.all);
   print(text);
-  if (entries.empty() && !options.json)
+  if (entries.empty() && options.count > 0 && !options.json)
     tell(options.all ? "the log is empty" : "nothing is logged for this workspace; see --all");
   return 0;
 }

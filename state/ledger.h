@@ -38,13 +38,19 @@ class Ledger final : public FileView {
  private:
   explicit Ledger(std::string path) : path_(std::move(path)) {}
 
-  std::string content() const;
+  std::string content(size_t from = 0) const;
+  bool is_untidy() const;
+  /// These two need the file's lock.
   void drop_what_has_gone();
+  void read_new_records() const;
 
   std::string path_;
   mutable std::mutex lock_;
   mutable UniqueFd file_;
-  mutable std::set<FileIdentity> known_;
+  std::set<FileIdentity> made_;  ///< By this run, lately.
+  mutable std::set<FileIdentity> read_;
+  mutable size_t read_to_ = 0;
+  mutable std::string last_read_;  ///< The record that ends at `read_to_`. It moves if the file is tidied.
 };
 
 }  // namespace policyc

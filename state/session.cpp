@@ -17,7 +17,9 @@ namespace {
 
 constexpr size_t kStateIdDigits = 32;
 constexpr size_t kMaxSessionBytes = 4 << 20;
-constexpr time_t kIdleSessionSeconds = 30L * 24 * 3600;
+constexpr time_t kSessionDaySeconds = 24L * 3600;
+constexpr time_t kIdleSessionSeconds = 30 * kSessionDaySeconds;
+constexpr time_t kStaleNoteSeconds = 7 * kSessionDaySeconds;
 /// Then "name=value" fields, each ended by a NUL, then an empty field.
 constexpr std::string_view kSessionHeading = "policyc session 1\n";
 
@@ -30,17 +32,30 @@ void remove_session_folder(const std::string& folder) {
   rmdir(folder.c_str());
 }
 
+bool is_unchanged_for(const std::string& path, time_t seconds) {
+  struct stat status {};
+  return lstat(path.c_str(), &status) == 0 && time(nullptr) - status.st_mtime > seconds;
+}
+
+/// Marks a session as in use, and removes what nobody came back for. A value with a dot in its name, such as a ticket,
+/// is about one call.
+void renew_session(const std::string& folder) {
+  if (const Result<std::vector<FolderEntry>> entries = disk().list(folder)) {
+    for (const FolderEntry& entry : *entries) {
+      const std::string path = join_path(folder, entry.name);
+      if (entry.name.find('.') != std::string::npos && is_unchanged_for(path, kStaleNoteSeconds)) unlink(path.c_str());
+    }
+  }
+  for (const std::string& path : {folder, join_path(folder, "record")}) utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
+}
+
 /// An agent that is killed never says that its session has ended.
 void remove_idle_sessions(const std::string& sessions) {
   const Result<std::vector<FolderEntry>> entries = disk().list(sessions);
   if (!entries) return;
   for (const FolderEntry& entry : *entries) {
     const std::string folder = join_path(sessions, entry.name);
-    struct stat status {};
-    if (lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
-        time(nullptr) - status.st_mtime > kIdleSessionSeconds) {
-      remove_session_folder(folder);
-    }
+    if (entry.type == FileType::kFolder && is_unchanged_for(folder, kIdleSessionSeconds)) remove_session_folder(folder);
   }
 }
 
@@ -70,6 +85,7 @@ std::optional<Session> Session::load(std::string_view home, std::string_view id)
     const size_t equals = field.find('=');
     session.fields_.emplace(field.substr(0, equals), field.substr(equals + 1));
   }
+  if (is_unchanged_for(path, kSessionDaySeconds)) renew_session(session.folder_);
   return session;
 }
 

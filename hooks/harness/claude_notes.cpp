@@ -36,6 +36,12 @@ std::string start_time_of(const FinishedCommand& command) {
   return {text.data(), strftime(text.data(), text.size(), "%FT%TZ", &parts)};
 }
 
+std::vector<LogEntry> latest_blocked(const Places& places) {
+  constexpr size_t kLatest = 500;  // A run logs at most 20, and other runs may have ended since.
+  const auto is_blocked = [](std::string_view decision) { return decision == "blocked"; };
+  return read_log(places.home, {places.workspace, is_blocked, kLatest});
+}
+
 std::string way_out(const PolicyView& policy) {
   return policy.settings.commands.no_escalation ? std::string(kNoWayOut) : claude_retry_advice(policy.places);
 }
@@ -81,8 +87,7 @@ std::string claude_denial_note(const PolicyView& policy, const FinishedCommand& 
   const bool may_be_cut = command.failed && command.output.size() > kUncutOutputBytes;
   const std::string start = start_time_of(command);
   for (const LogEntry& entry :
-       may_be_cut || !reported.empty() ? read_log(policy.places.home) : std::vector<LogEntry>()) {
-    if (entry.decision != "blocked" || entry.workspace != policy.places.workspace) continue;
+       may_be_cut || !reported.empty() ? latest_blocked(policy.places) : std::vector<LogEntry>()) {
     if ((may_be_cut && entry.time >= start) ||
         reported.find(cat(' ', printable(entry.target), ": ")) != std::string::npos) {
       note(entry.kind, entry.target, entry.rule);

@@ -30,7 +30,8 @@ void Report::add(const Denial& denial) {
   std::pair key(denial.kind, denial.target);
   if (const auto known = index_.find(key); known != index_.end()) {
     ++denials_[known->second].count;
-  } else if (denials_.size() < kMaxKept || denial.kind == DenialKind::kLimit) {
+  } else if ((denials_.size() < kMaxKept && kept_bytes_ < kMaxKeptBytes) || denial.kind == DenialKind::kLimit) {
+    kept_bytes_ += denial.target.size() + denial.rule.size() + denial.source.size() + denial.remedy.size();
     index_.emplace(std::move(key), denials_.size());
     denials_.push_back({denial, 1});
   } else {

@@ -25,6 +25,8 @@ std::string approval_command(const Denial& denial);
 class Report {
  public:
   static constexpr size_t kMaxKept = 10'000;
+  /// Of their text. The command chooses it, and this process is outside its memory limit.
+  static constexpr size_t kMaxKeptBytes = size_t{8} << 20;
   static constexpr size_t kMaxShown = 20;
 
   /// With `offers_approval`, a denied host comes with the command that approves it.
@@ -49,6 +51,7 @@ class Report {
   mutable std::mutex lock_;
   std::vector<CountedDenial> denials_;
   std::map<std::pair<DenialKind, std::string>, size_t> index_;
+  size_t kept_bytes_ = 0;
   size_t shown_ = 0;
   size_t dropped_ = 0;
 };
