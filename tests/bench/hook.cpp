@@ -1,11 +1,18 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
+#include <utility>
 
 #include "base/files.h"
 #include "base/text.h"
 #include "hooks/shell/analysis.h"
 #include "tests/bench/benchmarks.h"
+#include "tests/bench/options.h"
+#include "tests/bench/targets.h"
 #include "tests/bench/timing.h"
 
 namespace policyc::test {
@@ -29,12 +36,19 @@ constexpr GrowingCommand kGrowingCommands[] = {
     {"heredoc", "cat > notes.txt <<'EOF'\n", "one more line of a long file\n", "EOF"},
 };
 
-/// An agent with the hook installed and a session open, in a project with a deny rule and an ask rule.
+/// An agent with the hook installed and a session open, in a project with a deny rule and an ask rule. `settings` is
+/// a file to be the user's Claude Code settings. It must deny a forced push and the reading of `.env`.
 class HookedAgent {
  public:
-  explicit HookedAgent(std::string agent) : agent_(std::move(agent)) {
+  explicit HookedAgent(std::string agent, const std::string& settings = {}) : agent_(std::move(agent)) {
+    if (!settings.empty()) {
+      make_folders(scratch_.path("home/.claude"));
+      std::filesystem::copy_file(settings, scratch_.path("home/.claude/settings.json"));
+      chmod(scratch_.path("home/.claude/settings.json").c_str(), 0644);
+      scratch_.write("home/project/.env", "SECRET=1\n");
+    }
     scratch_.write("home/project/policyc.toml", "[commands]\ndeny = [\"sudo *\"]\nask = [\"git push *\"]\n");
-    milliseconds_to_run({.argv = {build_path("policyc"), "install", agent_}});
+    milliseconds_to_run({.argv = {measured_policyc(), "install", agent_}});
     if (agent_ == "claude") {
       make_folders(scratch_.path("home/.claude/session-env/bench"));
       setenv("CLAUDE_PROJECT_DIR", scratch_.path("home/project").c_str(), 1);
@@ -43,11 +57,16 @@ class HookedAgent {
     milliseconds_to_run(event(R"("hook_event_name":"SessionStart","source":"startup")"));
     unsetenv("CLAUDE_ENV_FILE");
     require_decision(shell_call("sudo true"), "deny");
+    if (!settings.empty()) {
+      require_decision(shell_call("git push --force origin"), "deny");  // The project's own rule only asks.
+      require_decision(shell_call("cat .env"), "deny");
+    }
   }
 
   /// Checks the answer first, since a hook that fails early would look fast.
-  Contender allowed_call(const std::string& name, std::string_view command) {
+  Contender allowed_call(const std::string& name, std::string_view command, size_t build = 0) {
     Contender call = shell_call(command);
+    call.argv[0] = bench_options().executables[build];
     call.name = name;
     require_decision(call, "allow");
     return call;
@@ -57,7 +76,7 @@ class HookedAgent {
   Contender event(std::string_view fields) {
     const std::string json = cat(R"({"session_id":"bench","permission_mode":"default","cwd":)",
                                  in_quotes(scratch_.path("home/project")), ',', fields, '}');
-    return {"", {build_path("policyc"), "hook", agent_}, scratch_.write(cat("event", ++events_), json)};
+    return {"", {measured_policyc(), "hook", agent_}, scratch_.write(cat("event", ++events_), json)};
   }
 
   Contender shell_call(std::string_view command) {
@@ -84,14 +103,32 @@ std::string grown_to(const GrowingCommand& command, size_t bytes) {
   return cat(text, command.end);
 }
 
+/// Returns the ratio of the slowest command.
+double compare_hook(const std::string& title, HookedAgent&& agent, size_t rounds) {
+  std::vector<Contender> contenders = {{"/bin/true", {"/bin/true"}}};
+  for (const char* command : kTypicalCommands) {
+    for (size_t build = 0; build < bench_options().executables.size(); ++build) {
+      contenders.push_back(agent.allowed_call(build_name(command, build), command, build));
+    }
+  }
+  const Comparison result = print_comparison(title, contenders, 0, rounds);
+  double slowest = 0;
+  for (const char* command : kTypicalCommands) slowest = std::max(slowest, result.ratio(command, "/bin/true"));
+  return slowest;
+}
+
 }  // namespace
 
 void bench_hook(size_t rounds) {
-  for (const char* name : {"claude", "codex"}) {
-    HookedAgent agent(name);
-    std::vector<Contender> contenders = {{"/bin/true", {"/bin/true"}}};
-    for (const char* command : kTypicalCommands) contenders.push_back(agent.allowed_call(command, command));
-    print_comparison(cat("policyc hook ", name), contenders, 0, rounds);
+  compare_hook("policyc hook claude", HookedAgent("claude"), rounds);
+  compare_hook("policyc hook codex", HookedAgent("codex"), rounds);
+  const std::pair<const char*, std::string> files[] = {
+      {"500 lines of settings", source_path("tests/bench/claude_settings.json")},
+      {"a user's 551 lines", shared_path("cases/settings/claude-1.json")}};
+  for (const auto& [name, file] : files) {
+    if (access(file.c_str(), R_OK) != 0) continue;  // The second is not ours to ship.
+    const double ratio = compare_hook(cat("policyc hook claude, ", name), HookedAgent("claude", file), rounds);
+    record_at_most(cat("hook, ", name, ": slowest command over /bin/true"), ratio, 3);
   }
 }
 

@@ -1,20 +1,22 @@
 #include <algorithm>
 #include <cstdio>
+#include <filesystem>
 
 #include "base/files.h"
 #include "base/text.h"
 #include "tests/bench/benchmarks.h"
+#include "tests/bench/options.h"
+#include "tests/bench/targets.h"
+#include "tests/bench/timing.h"
 #include "tests/support/test_server.h"
 #include "tests/support/world.h"
 
 namespace policyc::test {
 namespace {
 
-constexpr size_t kMaxDownloadRounds = 15;
+constexpr size_t kMaxDownloadRounds = 9;
 constexpr int kDownloadMib = 512;
 constexpr int kTunnelsAtOnce = 1000;
-
-using Words = std::vector<std::string>;
 
 struct Download {
   std::string name;
@@ -23,9 +25,9 @@ struct Download {
   std::vector<double> speeds;
 };
 
-Words load_command(const Words& arguments, const std::string& policy = {}) {
+Words load_command(const Words& arguments, const std::string& policy = {}, size_t build = 0) {
   Words argv = {"python3", "proxy_load.py"};
-  if (!policy.empty()) argv.insert(argv.begin(), {"policyc", "run", "--policy", policy, "--"});
+  if (!policy.empty()) argv.insert(argv.begin(), {cat("policyc", build), "run", "--policy", policy, "--"});
   argv.insert(argv.end(), arguments.begin(), arguments.end());
   return argv;
 }
@@ -36,7 +38,8 @@ std::string announced_number(const World& world, Process& process, const std::st
   return world.read("ws/" + mark);
 }
 
-void compare_downloads(const World& world, std::vector<Download> downloads, size_t rounds) {
+/// Returns each median speed.
+std::vector<double> compare_downloads(const World& world, std::vector<Download> downloads, size_t rounds) {
   for (size_t round = 0; round < rounds; ++round) {
     for (Download& download : downloads) {
       const Outcome outcome = Process(world.launch(download.argv)).finish();
@@ -46,12 +49,15 @@ void compare_downloads(const World& world, std::vector<Download> downloads, size
   }
   std::printf("\nDownload of %d MiB, %zu rounds\n%-20s %14s %10s\n", kDownloadMib, rounds, "", "median MiB/s",
               "of direct");
+  std::vector<double> medians;
   for (Download& download : downloads) {
     std::ranges::sort(download.speeds);
     const double median = download.speeds[rounds / 2];
     std::printf("%-20s %14.0f %9.0f%%\n", download.name.c_str(), median,
                 100 * median / downloads[download.baseline].speeds[rounds / 2]);
+    medians.push_back(median);
   }
+  return medians;
 }
 
 void hold_tunnels(const World& world, const std::string& policy, const std::string& port, int count) {
@@ -68,6 +74,10 @@ void hold_tunnels(const World& world, const std::string& policy, const std::stri
 void bench_proxy(size_t rounds) {
   World world;
   const TestHosts hosts;
+  const Words& executables = bench_options().executables;
+  for (size_t i = 0; i < executables.size(); ++i) {
+    std::filesystem::copy_file(executables[i], world.path(cat("bin/policyc", i)));
+  }
   world.write("ws/proxy_load.py", *read_file(source_path("tests/bench/proxy_load.py"), size_t{1} << 16));
   world.prepare(
       "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem "
@@ -84,13 +94,16 @@ void bench_proxy(size_t rounds) {
   const Words plain = {"download", "allowed.test", port, cat(kDownloadMib)};
   const Words tls = {"download", "allowed.test", announced_number(world, tls_server, "ready"), cat(kDownloadMib),
                      "tls"};
-  compare_downloads(world,
-                    {{"direct", load_command(plain), 0},
-                     {"tunnelled", load_command(plain, open), 0},
-                     {"TLS, direct", load_command(tls), 2},
-                     {"TLS, tunnelled", load_command(tls, open), 2},
-                     {"TLS, intercepted", load_command(tls, ruled), 2}},
-                    std::min(rounds, kMaxDownloadRounds));
+  std::vector<Download> downloads = {{"direct", load_command(plain), 0},
+                                     {"tunnelled", load_command(plain, open), 0},
+                                     {"TLS, direct", load_command(tls), 2},
+                                     {"TLS, tunnelled", load_command(tls, open), 2},
+                                     {"TLS, intercepted", load_command(tls, ruled), 2}};
+  for (size_t i = 1; i < executables.size(); ++i) {
+    downloads.push_back({build_name("tunnelled", i), load_command(plain, open, i), 0});
+  }
+  const std::vector<double> speeds = compare_downloads(world, downloads, std::min(rounds, kMaxDownloadRounds));
+  record_at_least("download: speed of a tunnel over that of a direct one", speeds[1] / speeds[0], 0.5);
 
   std::printf("\n%-20s %14s %10s\n", "Tunnels at once", "lost", "peak MiB");
   for (const int count : {1, kTunnelsAtOnce}) hold_tunnels(world, open, port, count);

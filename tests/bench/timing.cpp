@@ -6,15 +6,36 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
+#include <numeric>
+#include <random>
+#include <utility>
 
 #include "base/files.h"
 #include "base/paths.h"
 #include "base/text.h"
-#include "tests/support/process.h"
 
 namespace policyc::test {
+namespace {
+
+constexpr size_t kFewestRuns = 3;
+
+double take_turn(const Contender& contender) {
+  const double taken = milliseconds_to_run(contender);
+  if (contender.afterwards) contender.afterwards();
+  return taken;
+}
+
+/// Returns the quickest of a few runs, or of one if it is slow.
+double warm_up(const Contender& contender) {
+  double quickest = take_turn(contender);
+  for (int run = 1; run < 5 && run * quickest < 500; ++run) quickest = std::min(quickest, take_turn(contender));
+  return quickest;
+}
+
+}  // namespace
 
 double milliseconds_to_run(const Contender& contender, const std::string& output_file) {
   std::vector<std::string> argv = contender.argv;
@@ -23,12 +44,14 @@ double milliseconds_to_run(const Contender& contender, const std::string& output
   for (std::string& word : argv) pointers.push_back(word.data());
   pointers.push_back(nullptr);
   const UniqueFd input(open(contender.input_file.c_str(), O_RDONLY | O_CLOEXEC));
-  const UniqueFd output(open(output_file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+  const std::string& output_path = output_file.empty() ? contender.output_file : output_file;
+  const UniqueFd output(open(output_path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
   if (!input || !output) fail_to("open a contender's input and output");
   posix_spawn_file_actions_t streams;
   posix_spawn_file_actions_init(&streams);
   posix_spawn_file_actions_adddup2(&streams, input.get(), STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&streams, output.get(), STDOUT_FILENO);
+  posix_spawn_file_actions_addchdir_np(&streams, contender.folder.c_str());
 
   const auto start = std::chrono::steady_clock::now();
   pid_t child = 0;
@@ -42,33 +65,58 @@ double milliseconds_to_run(const Contender& contender, const std::string& output
   return taken.count();
 }
 
-std::vector<Timing> time_in_turns(const std::vector<Contender>& contenders, size_t rounds) {
-  const size_t warm_up_rounds = std::min<size_t>(5, rounds / 3);
+std::vector<Timing> time_in_turns(const std::vector<Contender>& contenders, size_t rounds, double seconds_each) {
+  std::vector<size_t> runs;
+  runs.reserve(contenders.size());
+  for (const Contender& contender : contenders) {
+    const double affordable = std::min(seconds_each * 1000 / warm_up(contender), static_cast<double>(rounds));
+    runs.push_back(std::max(static_cast<size_t>(affordable), std::min(rounds, kFewestRuns)));
+  }
+  rounds = std::ranges::max(runs);
+
+  // The kernel tears namespaces down in the background, at the cost of whoever is next. So the order is shuffled.
+  std::vector<size_t> order(contenders.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::mt19937 random(std::random_device{}());
   std::vector<std::vector<double>> times(contenders.size());
-  for (size_t round = 0; round < warm_up_rounds + rounds; ++round) {
-    for (size_t turn = 0; turn < contenders.size(); ++turn) {
-      // The kernel tears namespaces down in the background, at the cost of whoever is next. So the order alternates.
-      const size_t index = round % 2 == 0 || turn == 0 ? turn : contenders.size() - turn;
-      const double taken = milliseconds_to_run(contenders[index]);
-      if (round >= warm_up_rounds) times[index].push_back(taken);
+  for (size_t round = 1; round <= rounds; ++round) {
+    std::ranges::shuffle(order, random);
+    for (const size_t index : order) {
+      const bool is_due = times[index].size() < (round * runs[index] + rounds / 2) / rounds;
+      if (is_due) times[index].push_back(take_turn(contenders[index]));
     }
   }
   std::vector<Timing> timings;
   for (std::vector<double>& series : times) {
     std::ranges::sort(series);
-    timings.push_back({series[rounds / 2], series[rounds * 9 / 10]});
+    const size_t count = series.size();
+    timings.push_back({(series[(count - 1) / 2] + series[count / 2]) / 2, series[count * 9 / 10], count});
   }
   return timings;
 }
 
-void print_comparison(const std::string& title, const std::vector<Contender>& contenders, size_t baseline,
-                      size_t rounds) {
-  const std::vector<Timing> timings = time_in_turns(contenders, rounds);
-  std::printf("\n%-46s %10s %10s %8s\n", title.c_str(), "median ms", "p90 ms", "ratio");
+double Comparison::median_of(std::string_view name) const {
+  const auto found = std::ranges::find(contenders, name, &Contender::name);
+  return found == contenders.end() ? NAN : timings[found - contenders.begin()].median_ms;
+}
+
+Comparison print_comparison(const std::string& title, const std::vector<Contender>& contenders, size_t baseline,
+                            size_t rounds, double seconds_each) {
+  const std::vector<Timing> timings = time_in_turns(contenders, rounds, seconds_each);
+  std::printf("\n%-54s %10s %10s %8s %6s\n", title.c_str(), "median ms", "p90 ms", "ratio", "runs");
   for (size_t i = 0; i < contenders.size(); ++i) {
-    std::printf("  %-44s %10.2f %10.2f %8.2f\n", contenders[i].name.c_str(), timings[i].median_ms, timings[i].p90_ms,
-                timings[i].median_ms / timings[baseline].median_ms);
+    std::printf("  %-52s %10.2f %10.2f %8.2f %6zu\n", contenders[i].name.c_str(), timings[i].median_ms,
+                timings[i].p90_ms, timings[i].median_ms / timings[baseline].median_ms, timings[i].runs);
   }
+  return {contenders, timings};
+}
+
+Launch launch_here(Words argv, std::string folder) {
+  Launch launch{.argv = std::move(argv), .folder = std::move(folder)};
+  for (const char* name : {"PATH", "HOME", "TMPDIR"}) {
+    if (const char* value = getenv(name)) launch.environment[name] = value;
+  }
+  return launch;
 }
 
 ScratchProject::ScratchProject() {
