@@ -24,8 +24,11 @@ if(NOT POLICYC_SANITIZE)
       AND NOT CMAKE_EXE_LINKER_FLAGS MATCHES "-fuse-ld")
     target_sources(policyc PRIVATE late_relocation.c)
     set_source_files_properties(late_relocation.c PROPERTIES COMPILE_OPTIONS -fno-stack-protector)
-    target_link_options(policyc PRIVATE
-      "LINKER:--wrap=__libc_start_main,--script=${CMAKE_CURRENT_SOURCE_DIR}/late_relocation.ld")
+    target_link_options(policyc PRIVATE LINKER:--wrap=__libc_start_main,--wrap=OPENSSL_cpuid_setup)
+    foreach(script late_relocation.ld start_up_order.ld)
+      target_link_options(policyc PRIVATE "LINKER:--script=${CMAKE_CURRENT_SOURCE_DIR}/${script}")
+      set_property(TARGET policyc APPEND PROPERTY LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/${script}")
+    endforeach()
   endif()
 endif()
 

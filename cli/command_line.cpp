@@ -5,6 +5,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <span>
 
 #include "base/text.h"
 #include "cli/allow.h"
@@ -65,6 +66,16 @@ const char* script_shell() {
     if (access(bash, X_OK) == 0) return bash;
   }
   return "/bin/sh";
+}
+
+bool is_plain_value(const std::string& word) { return !word.empty() && !word.starts_with('-'); }
+
+/// The command, if the words from `first` on are just `-- COMMAND...` or `-c SCRIPT`. Else empty.
+Words flagless_command(const Words& words, size_t first) {
+  const std::span rest = std::span(words).subspan(first);
+  if (rest.size() > 1 && rest[0] == "--") return {rest.begin() + 1, rest.end()};
+  if (rest.size() == 2 && rest[0] == "-c" && is_plain_value(rest[1])) return {script_shell(), "-c", "--", rest[1]};
+  return {};
 }
 
 /// Parses the flags, and returns the command of `-- COMMAND...` or `-c SCRIPT`.
@@ -415,8 +426,16 @@ int run_command_line(std::vector<std::string> words) {
     print(name == "--version" ? "policyc " POLICYC_VERSION "\n" : overview_text(true));
     return 0;
   }
-  // Building a parser would be a tenth of a hook's time.
-  if (name == "hook" && words.size() == 2 && !words[1].starts_with('-')) return hook_command(words[1]);
+  // These run for every command of an agent's, and building a parser would take a tenth of a millisecond.
+  if (name == "hook" && words.size() == 2 && is_plain_value(words[1])) return hook_command(words[1]);
+  if (name == "run") {
+    if (Words command = flagless_command(words, 1); !command.empty())
+      return run_command({.command = std::move(command)});
+  }
+  if (name == "exec" && words.size() > 2 && words[1] == "--session" && is_plain_value(words[2])) {
+    if (Words command = flagless_command(words, 3); !command.empty())
+      return exec_command({words[2], std::move(command)});
+  }
   if (name == "guest") guest_command(words);
   if (name == kProbeCommand) return probe_command(words);
   const Subcommand* command = std::ranges::find(kSubcommands, name, &Subcommand::name);

@@ -41,11 +41,16 @@ static void relocate(bool late) {
   }
 }
 
+// OpenSSL also asks the processor for its features before `main`. In a virtual machine each question traps.
+HIDDEN void __real_OPENSSL_cpuid_setup(void);
+HIDDEN void __wrap_OPENSSL_cpuid_setup(void) {}
+
 static bool relocate_openssl(void) {
   char* const first_page = openssl_tables_begin - (ElfW(Addr))openssl_tables_begin % (size_t)getpagesize();
   const size_t size = (size_t)(openssl_tables_end - first_page);
   if (mprotect(first_page, size, PROT_READ | PROT_WRITE) != 0) return false;
   relocate(true);
+  __real_OPENSSL_cpuid_setup();
   return mprotect(first_page, size, PROT_READ) == 0;
 }
 

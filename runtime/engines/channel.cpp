@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstring>
+#include <memory>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -58,7 +59,9 @@ void Channel::transmit(const Message& message, int flags) const {
 
 std::optional<Message> Channel::receive() const {
   Envelope envelope{};
-  std::array<char, kMaxMessageText> text;
+  // On the stack, each of its pages would be touched.
+  const auto buffer = std::make_unique_for_overwrite<std::array<char, kMaxMessageText>>();
+  std::array<char, kMaxMessageText>& text = *buffer;
   std::array<iovec, 2> parts{{{&envelope, sizeof envelope}, {text.data(), text.size()}}};
   FileSpace space{};
   msghdr header{

@@ -41,6 +41,17 @@ int try_listener(void* argument) {
   return 0;
 }
 
+/// A filter cannot be taken off again, so a child tries. It shares this memory, which spares copying it. Inlined, its
+/// stack would be touched by every run.
+[[gnu::noinline]] bool child_gets_listener() {
+  ListenerProbe probe;
+  alignas(16) std::array<char, 16384> stack;
+  const pid_t child = must(clone(try_listener, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK, &probe),
+                           "probe for a seccomp listener");
+  waitpid(child, nullptr, __WALL);
+  return probe.succeeded;
+}
+
 }  // namespace
 
 std::span<const Engine> engines() { return kEngines; }
@@ -63,16 +74,7 @@ const Engine* best_engine(bool has_namespaces, bool has_listener) {
   return found == kEngines.end() ? nullptr : &*found;
 }
 
-bool listener_is_free() {
-  if (prctl(PR_GET_SECCOMP) == SECCOMP_MODE_DISABLED) return true;
-  // A filter cannot be taken off again, so a child tries. It shares this memory, which spares copying it.
-  ListenerProbe probe;
-  alignas(16) std::array<char, 16384> stack;
-  const pid_t child = must(clone(try_listener, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK, &probe),
-                           "probe for a seccomp listener");
-  waitpid(child, nullptr, __WALL);
-  return probe.succeeded;
-}
+bool listener_is_free() { return prctl(PR_GET_SECCOMP) == SECCOMP_MODE_DISABLED || child_gets_listener(); }
 
 HostFacts host_facts_for(const Engine& engine) {
   HostFacts host = host_facts();
