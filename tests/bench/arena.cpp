@@ -17,6 +17,9 @@
 namespace policyc::test {
 namespace {
 
+/// The targets that are close, and so need the most runs, are those against no sandbox.
+constexpr double kPeersTimeShare = 0.3;
+
 /// Some peers make mount points in /tmp. The entries of it that lead to `needed` stay in view.
 void cover_tmp(const std::string& cover, const Words& needed) {
   std::map<std::string, UniqueFd> kept;
@@ -92,7 +95,10 @@ std::vector<Contender> Arena::contenders(Rules rules, const std::string& workspa
   for (const Sandbox& sandbox : sandboxes_for({*this, rules, workspace}, also_namespaces_engine)) {
     const std::string fault = sandbox.obstacle.empty() ? fault_of(sandbox, rules, workspace) : sandbox.obstacle;
     if (fault.empty()) {
-      result.push_back({.name = sandbox.name, .argv = joined(sandbox.prefix, command), .folder = workspace});
+      result.push_back({.name = sandbox.name,
+                        .argv = joined(sandbox.prefix, command),
+                        .folder = workspace,
+                        .time_share = sandbox.is_peer ? kPeersTimeShare : 1});
     } else if (sandbox.is_peer) {
       std::printf("  %s is left out: %s\n", sandbox.name.c_str(), fault.c_str());
     } else {

@@ -17,7 +17,7 @@ constexpr size_t kFilesInFolder = 10;
 constexpr size_t kFoldersInFolder = 8;
 constexpr size_t kLargeWorkspaceFiles = 280'000;
 constexpr size_t kOwnFiles = 10'000;
-constexpr double kSecondsOnHidden = 1.5;
+constexpr double kSecondsOnHidden = 3;
 
 /// The files of a folder are links to one, which are much quicker to make and look the same to a search by name.
 void plant_tree(const std::string& top, size_t files) {

@@ -48,16 +48,10 @@ class HookedAgent {
       scratch_.write("home/project/.env", "SECRET=1\n");
     }
     scratch_.write("home/project/policyc.toml", "[commands]\ndeny = [\"sudo *\"]\nask = [\"git push *\"]\n");
-    milliseconds_to_run({.argv = {measured_policyc(), "install", agent_}});
-    if (agent_ == "claude") {
-      make_folders(scratch_.path("home/.claude/session-env/bench"));
-      setenv("CLAUDE_PROJECT_DIR", scratch_.path("home/project").c_str(), 1);
-      setenv("CLAUDE_ENV_FILE", scratch_.path("home/.claude/session-env/bench/sessionstart-hook-0.sh").c_str(), 1);
-    }
-    milliseconds_to_run(event(R"("hook_event_name":"SessionStart","source":"startup")"));
-    unsetenv("CLAUDE_ENV_FILE");
-    require_decision(shell_call("sudo true"), "deny");
-    if (!settings.empty()) {
+    for (build_ = 0; build_ < bench_options().executables.size(); ++build_) {
+      open_session();
+      require_decision(shell_call("sudo true"), "deny");
+      if (settings.empty()) continue;
       require_decision(shell_call("git push --force origin"), "deny");  // The project's own rule only asks.
       require_decision(shell_call("cat .env"), "deny");
     }
@@ -65,18 +59,33 @@ class HookedAgent {
 
   /// Checks the answer first, since a hook that fails early would look fast.
   Contender allowed_call(const std::string& name, std::string_view command, size_t build = 0) {
+    build_ = build;
     Contender call = shell_call(command);
-    call.argv[0] = bench_options().executables[build];
     call.name = name;
     require_decision(call, "allow");
     return call;
   }
 
  private:
+  const std::string& executable() const { return bench_options().executables[build_]; }
+
+  /// A session belongs to one executable.
+  void open_session() {
+    milliseconds_to_run({.argv = {executable(), "install", agent_}});
+    if (agent_ == "claude") {
+      const std::string folder = scratch_.path(cat("home/.claude/session-env/bench", build_));
+      make_folders(folder);
+      setenv("CLAUDE_PROJECT_DIR", scratch_.path("home/project").c_str(), 1);
+      setenv("CLAUDE_ENV_FILE", (folder + "/sessionstart-hook-0.sh").c_str(), 1);
+    }
+    milliseconds_to_run(event(R"("hook_event_name":"SessionStart","source":"startup")"));
+    unsetenv("CLAUDE_ENV_FILE");
+  }
+
   Contender event(std::string_view fields) {
-    const std::string json = cat(R"({"session_id":"bench","permission_mode":"default","cwd":)",
+    const std::string json = cat(R"({"session_id":"bench)", build_, R"(","permission_mode":"default","cwd":)",
                                  in_quotes(scratch_.path("home/project")), ',', fields, '}');
-    return {"", {measured_policyc(), "hook", agent_}, scratch_.write(cat("event", ++events_), json)};
+    return {"", {executable(), "hook", agent_}, scratch_.write(cat("event", ++events_), json)};
   }
 
   Contender shell_call(std::string_view command) {
@@ -94,6 +103,7 @@ class HookedAgent {
 
   ScratchProject scratch_;
   std::string agent_;
+  size_t build_ = 0;
   size_t events_ = 0;
 };
 

@@ -91,6 +91,7 @@ void run_benchmarks(const Selection& selection) {
               sysconf(_SC_NPROCESSORS_ONLN), getuid(), selection.rounds);
   for (const Benchmark& benchmark : kBenchmarks) {
     if (selection.names.empty() ? !benchmark.only_by_name : std::ranges::count(selection.names, benchmark.name) > 0) {
+      setenv("POLICYC_TEST_EXECUTABLE", measured_policyc().c_str(), 1);  // For a `World`.
       benchmark.run(selection.rounds);
     }
   }

@@ -69,6 +69,7 @@ filesystem.":workspace_roots"."**/.env" = "deny"
 [permissions.host]
 extends = ":workspace"
 network.enabled = true
+network.allow_local_binding = true # Or its proxy refuses the web server's address as private.
 network.domains.")",
                                                        kAllowedHost, "\" = \"allow\"\n"));
   Words prefix = {program, "sandbox", "-P", ":workspace"};

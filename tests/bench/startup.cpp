@@ -18,7 +18,7 @@ void bench_startup(size_t rounds) {
     contender.name += with_host;
     contenders.push_back(std::move(contender));
   }
-  const Comparison result = print_comparison("true", contenders, 1, rounds, 4);
+  const Comparison result = print_comparison("true", contenders, 1, rounds, 10);
   record_at_most("start-up: policyc over landstrip", result.ratio(kPolicyc, kLandstrip), 1);
   record_at_least("start-up: Codex over policyc", result.ratio(kCodex, kPolicyc), 10);
   record_at_least("start-up: sandbox-runtime over policyc", result.ratio(kSandboxRuntime, kPolicyc), 50);

@@ -69,7 +69,8 @@ std::vector<Timing> time_in_turns(const std::vector<Contender>& contenders, size
   std::vector<size_t> runs;
   runs.reserve(contenders.size());
   for (const Contender& contender : contenders) {
-    const double affordable = std::min(seconds_each * 1000 / warm_up(contender), static_cast<double>(rounds));
+    const double affordable =
+        std::min(contender.time_share * seconds_each * 1000 / warm_up(contender), static_cast<double>(rounds));
     runs.push_back(std::max(static_cast<size_t>(affordable), std::min(rounds, kFewestRuns)));
   }
   rounds = std::ranges::max(runs);

@@ -21,6 +21,7 @@ struct Contender {
   std::string output_file = "/dev/null";
   /// Runs after each turn, untimed: checks that the work was done, and undoes it.
   std::function<void()> afterwards;
+  double time_share = 1;  ///< Of `seconds_each`.
 };
 
 struct Timing {

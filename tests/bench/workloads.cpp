@@ -11,7 +11,7 @@
 namespace policyc::test {
 namespace {
 
-constexpr size_t kBuildSources = 8;
+constexpr size_t kBuildSources = 6;
 constexpr size_t kArchivedFiles = 9000;
 constexpr size_t kArchivedInFolder = 15;
 
@@ -31,8 +31,10 @@ constexpr const char* kBuildSource = R"((int count) {
 
 /// `afterwards` throws unless the command did its work.
 Comparison compare_work(const Arena& arena, const std::string& title, const Words& command,
-                        const std::function<void()>& afterwards, size_t rounds, double seconds_each) {
-  std::vector<Contender> contenders = arena.contenders(Rules::kNoNetwork, arena.project(), command, true);
+                        const std::function<void()>& afterwards, size_t rounds, double seconds_each,
+                        bool also_namespaces_engine = false) {
+  std::vector<Contender> contenders =
+      arena.contenders(Rules::kNoNetwork, arena.project(), command, also_namespaces_engine);
   for (Contender& contender : contenders) {
     contender.output_file = arena.path("output");
     contender.afterwards = afterwards;
@@ -55,7 +57,7 @@ void bench_build(size_t rounds) {
   const std::string jobs = cat("-j", sysconf(_SC_NPROCESSORS_ONLN));
   const auto check_and_clean = [] { run_script("build/program; rm -r build"); };
   const Comparison result = compare_work(arena, cat("make ", jobs, ", ", kBuildSources + 1, " C++ files"),
-                                         {"make", jobs}, check_and_clean, rounds, 7);
+                                         {"make", jobs}, check_and_clean, rounds, 12);
   record_at_most("parallel C++ build: over no sandbox", result.ratio(kPolicyc, kNoSandbox), 1.05);
 }
 
@@ -66,7 +68,7 @@ void bench_grep(size_t rounds) {
   const auto check = [&] {
     if (arena.read("output") != arena.read("expected")) throw Error("grep found other lines in a sandbox");
   };
-  const Comparison result = compare_work(arena, join(command, " "), command, check, rounds, 2.5);
+  const Comparison result = compare_work(arena, join(command, " "), command, check, rounds, 5);
   record_at_most("grep -r /usr/include: over no sandbox", result.ratio(kPolicyc, kNoSandbox), 1.25);
 }
 
@@ -83,7 +85,7 @@ void bench_unpack(size_t rounds) {
     run_script(cat("test $(find package -type f -size +0 | wc -l) = ", kArchivedFiles, "; rm -r package"));
   };
   const Comparison result =
-      compare_work(arena, "tar xf, 9,000 files", {"tar", "xf", archive}, check_and_clean, rounds, 3);
+      compare_work(arena, "tar xf, 9,000 files", {"tar", "xf", archive}, check_and_clean, rounds, 5, true);
   record_at_most("unpacking 9,000 files: over no sandbox", result.ratio(kPolicyc, kNoSandbox), 2);
   record_at_most("unpacking 9,000 files, --engine namespaces: over no sandbox",
                  result.ratio(kPolicycNamespaces, kNoSandbox), 1.1);
