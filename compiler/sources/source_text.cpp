@@ -84,13 +84,16 @@ std::string decode_text(std::string_view bytes, std::string_view file) {
 }
 
 Position PositionFinder::at(size_t offset) {
-  for (; offset_ < std::min(offset, text_.size()); ++offset_) {
-    if (text_[offset_] == '\n') {
-      position_ = {position_.line + 1, 1};
-    } else if (!continues_character(text_[offset_])) {
-      ++position_.column;
-    }
+  const size_t end = std::clamp(offset, offset_, text_.size());
+  std::string_view passed = text_.substr(offset_, end - offset_);
+  offset_ = end;
+  for (size_t line_end = 0; (line_end = passed.find('\n')) != std::string_view::npos;) {
+    position_ = {position_.line + 1, 1};
+    passed.remove_prefix(line_end + 1);
   }
+  int characters = 0;
+  for (const char byte : passed) characters += int{!continues_character(byte)};
+  position_.column += characters;
   return position_;
 }
 

@@ -65,6 +65,25 @@ TEST_CASE("what looks like a comment inside a JSON string is kept") {
   CHECK(root.children[2].text == "\"/*,]");
 }
 
+TEST_CASE("JSON strings keep their values with and without escapes") {
+  const Node root = parse_json(R"({"": "", "é b": "  é  ", "\u0041": "x\\\"\n", "end": "\\"})", "f");
+  std::vector<std::string> found;
+  for (const Node& member : root.children) found.insert(found.end(), {member.key, member.text});
+  CHECK(found == std::vector<std::string>{"", "", "é b", "  é  ", "A", "x\\\"\n", "end", "\\"});
+}
+
+TEST_CASE("a JSON syntax error after long strings and blanks has its exact place") {
+  const auto [text, place] = GENERATE(table<std::string, std::string>({
+      {"[\"some text\",    \"more\"  1]", "f:1:26:"},
+      {"[\"some text\",    \"a\tb\"]", "f:1:20:"},
+      {"[\"some text\",    \"a\\qb\"]", "f:1:21:"},
+      {"[\"some text\", 1   2]", "f:1:19:"},
+      {"[\"some text\", \"open", "f:1:20:"},
+      {"\xEF\xBB\xBF\xEF\xBB\xBF{\"a\":\"b\"}", "f:1:1:"},
+  }));
+  CHECK_THROWS_WITH(parse_json(text, "f"), has(place) && has("invalid JSON"));
+}
+
 TEST_CASE("a broken document is refused with its line") {
   const auto text =
       GENERATE(as<std::string>(), "a = 1\na = 2", "{\"a\": 1,\n\"a\": 2}", "a = 1\nb = [", "{\"a\":\n[,]}",

@@ -21,6 +21,7 @@ std::string_view command_key_for(Decision decision) {
 
 /// Claude Code saves a parenthesis or a backslash with a backslash before it.
 std::string unescape_rule(std::string_view text) {
+  if (text.find('\\') == std::string_view::npos) return std::string(text);
   std::string plain;
   plain.reserve(text.size());
   for (size_t at = 0; at < text.size(); ++at) {

@@ -13,6 +13,7 @@ namespace policyc {
 namespace {
 
 constexpr size_t kLongestQuotedValue = 80;
+constexpr size_t kMostEntriesReserved = 1000;
 
 bool key_tightens(std::string_view key) { return find_key(key)->effect != KeyEffect::kWidens; }
 
@@ -83,6 +84,9 @@ std::vector<const Node*> Translation::strings(const Node& list, std::string_view
     reject(key, list, cat("it must be a list, but is ", describe(list.kind)));
     return items;
   }
+  // Room that is never used costs nothing, while each move of the entries touches fresh pages.
+  const size_t wanted = result_.entries.size() + std::min(list.children.size(), kMostEntriesReserved);
+  if (wanted > result_.entries.capacity()) result_.entries.reserve(2 * wanted);
   for (const Node& item : list.children) {
     if (item.kind == Node::Kind::kString) {
       items.push_back(&item);
