@@ -13,9 +13,11 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <random>
 #include <set>
 
 #include "base/text.h"
+#include "compiler/targets/bpf_writer.h"
 #include "compiler/targets/seccomp_compile.h"
 #include "tests/support/catch.h"
 
@@ -40,9 +42,6 @@ FilterRun run_filter(const std::vector<sock_filter>& program, const seccomp_data
         value = words.at(step.k / 4);
         run.read_arguments |= step.k > offsetof(seccomp_data, arch);
         break;
-      case BPF_LD | BPF_IMM:
-        value = step.k;
-        break;
       case BPF_ALU | BPF_AND | BPF_K:
         value &= step.k;
         break;
@@ -55,8 +54,8 @@ FilterRun run_filter(const std::vector<sock_filter>& program, const seccomp_data
       case BPF_JMP | BPF_JGT | BPF_K:
         at += value > step.k ? step.jt : step.jf;
         break;
-      case BPF_JMP | BPF_JGE | BPF_K:
-        at += value >= step.k ? step.jt : step.jf;
+      case BPF_JMP | BPF_JSET | BPF_K:
+        at += (value & step.k) != 0 ? step.jt : step.jf;
         break;
       case BPF_RET | BPF_K:
         run.action = step.k;
@@ -119,6 +118,43 @@ std::set<uint64_t> edge_values(const ArgumentTest& test) {
   return values;
 }
 
+/// What the tables ask of the filter, worked out with no program.
+uint32_t action_by_tables(const Syscall& listed, const seccomp_data& call, const SyscallSettings& settings,
+                          Circumstances circumstances) {
+  const auto refusal = [&](int error) -> uint32_t {
+    if ((circumstances & kNoListener) == 0) return SECCOMP_RET_USER_NOTIF;
+    return error == 0 ? SECCOMP_RET_ALLOW : SECCOMP_RET_ERRNO | error;
+  };
+  const Treatment treatment = treatment_of(listed, settings);
+  if (treatment == Treatment::kAbsent) return SECCOMP_RET_ERRNO | ENOSYS;
+  if (rule_naming(settings.deny, listed.name) != nullptr) return refusal(EPERM);
+  if (treatment != Treatment::kAllow && treatment != Treatment::kSupervise) return refusal(listed.group->error);
+  for (const SyscallCase& rule : syscall_cases()) {
+    if (rule.call == listed.name && rule.applies(circumstances) && rule.first.passes(call.args[rule.first.index]) &&
+        rule.second.passes(call.args[rule.second.index]) && refusal(rule.error) != SECCOMP_RET_ALLOW) {
+      return refusal(rule.error);
+    }
+  }
+  return treatment == Treatment::kAllow ? SECCOMP_RET_ALLOW : refusal(0);
+}
+
+/// Arguments at the edges of the cases of the call `name`, and between them.
+std::vector<seccomp_data> samples_of(std::string_view name, seccomp_data call, std::mt19937& random) {
+  std::vector<seccomp_data> samples = {call};
+  const auto near_edge = [&](const ArgumentTest& test) {
+    const uint64_t value = test.values.empty() ? 0 : test.values[random() % test.values.size()];
+    return random() % 2 == 0 ? value : value ^ (1ULL << (random() % 34));
+  };
+  for (const SyscallCase& rule : syscall_cases()) {
+    for (int count = 0; rule.call == name && count < 64; ++count) {
+      call.args[rule.second.index] = near_edge(rule.second);
+      call.args[rule.first.index] = near_edge(rule.first);
+      samples.push_back(call);
+    }
+  }
+  return samples;
+}
+
 constexpr uint64_t kStrayUpperBits = 0xdeadULL << 32;
 constexpr const char* kNoSuchCall = "errno 38";
 
@@ -133,9 +169,7 @@ TEST_CASE("the embedded filters equal freshly compiled ones") {
     // The kernel compiles the filter at every start, in a time that grows with its length.
     const Circumstances circumstances = embedded.variant.circumstances;
     CAPTURE(int{circumstances});
-    CHECK(fresh.size() < ((circumstances & kNoNamespaces) != 0      ? 650
-                          : (circumstances & kSignalsUnscoped) != 0 ? 500
-                                                                    : 450));
+    CHECK(fresh.size() < ((circumstances & kNoNamespaces) != 0 ? 320 : 240));
   }
 }
 
@@ -171,7 +205,51 @@ TEST_CASE("the filter treats every call number as the table says") {
     const std::string fates[] = {"allowed", "supervised", refused, refused, kNoSuchCall};
     CHECK(filter.fate(data) == fates[static_cast<int>(treatment_of(call, {}))]);
     CHECK_FALSE(run.read_arguments);  // Or the kernel could not cache the answer.
-    CHECK(run.steps < 60);
+    CHECK(run.steps < 16);
+  }
+}
+
+TEST_CASE("every filter does as the tables say, however the denied calls break up its ranges") {
+  const Architecture architecture = each_architecture();
+  const unsigned one_in = GENERATE(0U, 2U, 9U);
+  std::mt19937 random(one_in);
+  const std::vector<Syscall>& calls = syscalls_of(architecture);
+  for (const Circumstances circumstances : kEmbeddedCircumstances) {
+    SyscallSettings settings;
+    for (const Syscall& call : calls) {
+      if (one_in != 0 && random() % one_in == 0) settings.deny.push_back({"syscalls.deny", cat(call.name)});
+    }
+    const std::vector<sock_filter> program = compile_filter(settings, {architecture, circumstances});
+    size_t wrong = 0;
+    for (int number = 0; number < 512; ++number) {
+      const Syscall listed = number < std::ssize(calls) ? calls[number] : Syscall{};
+      for (const seccomp_data& call : samples_of(listed.name, {number, audit_architecture(architecture)}, random)) {
+        if (run_filter(program, call).action == action_by_tables(listed, call, settings, circumstances)) continue;
+        if (++wrong == 1) UNSCOPED_INFO(listed.name << ' ' << call.args[0] << ' ' << call.args[1]);
+      }
+    }
+    CAPTURE(one_in, int{circumstances});
+    CHECK(wrong == 0);
+  }
+}
+
+TEST_CASE("a branch reaches both targets at any distance") {
+  for (int before = 0; before < 3; ++before) {
+    for (int after = 250; after < 260; ++after) {
+      for (const bool swapped : {false, true}) {
+        BpfWriter code;
+        uint32_t filler = 100;
+        const BpfWriter::Label one = code.result(1);
+        for (int count = 0; count < before; ++count) code.result(++filler);
+        const BpfWriter::Label two = code.result(2);
+        for (int count = 0; count < after; ++count) code.result(++filler);
+        code.step(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr),
+                  code.branch(BPF_JEQ, 7, swapped ? two : one, swapped ? one : two));
+        CAPTURE(before, after, swapped);
+        CHECK(run_filter(code.program(), {swapped ? 8 : 7}).action == 1);
+        CHECK(run_filter(code.program(), {swapped ? 7 : 8}).action == 2);
+      }
+    }
   }
 }
 
