@@ -43,6 +43,30 @@ ssize_t read_through_proc(pid_t thread, uint64_t address, std::string& bytes) {
   return std::max<ssize_t>(pread(memory.get(), bytes.data(), bytes.size(), static_cast<off_t>(address)), 0);
 }
 
+/// Opening these costs more than using them, so each worker keeps those of its last caller. Each is bound to the thread
+/// and not to its number, and the kernel checks access at each use. So one that is out of date can only fail.
+struct CallerHandles {
+  pid_t thread = 0;
+  UniqueFd folder;  ///< In /proc.
+  UniqueFd status;
+  UniqueFd process;  ///< A pidfd.
+};
+
+CallerHandles& handles_of(pid_t thread) {
+  thread_local CallerHandles last;
+  if (last.thread != thread) last = {thread};
+  return last;
+}
+
+/// What `use` returns for the `kept` handle, or if that is negative, for a fresh one.
+template <typename Open, typename Use>
+long use_kept(UniqueFd& kept, Open open_afresh, Use use) {
+  if (const long result = kept ? use(kept.get()) : -1; result >= 0) return result;
+  kept.reset();
+  kept = UniqueFd(open_afresh());
+  return kept ? use(kept.get()) : -1;
+}
+
 }  // namespace
 
 Result<std::string> Call::read_bytes(uint64_t address, size_t size) const {
@@ -70,8 +94,10 @@ Result<std::string> Call::read_string(uint64_t address) const {
 }
 
 Result<UniqueFd> Call::locate(int fd) const {
-  const std::string link = fd == AT_FDCWD ? cat("/proc/", thread(), "/cwd") : cat("/proc/", thread(), "/fd/", fd);
-  UniqueFd handle(open(link.c_str(), O_PATH | O_CLOEXEC));
+  const std::string link = fd == AT_FDCWD ? "cwd" : cat("fd/", fd);
+  UniqueFd handle(use_kept(
+      handles_of(thread()).folder, [&] { return open(cat("/proc/", thread()).c_str(), O_PATH | O_CLOEXEC); },
+      [&](int folder) { return openat(folder, link.c_str(), O_PATH | O_CLOEXEC); }));
   if (handle) return handle;
   if (errno == EACCES && fd != AT_FDCWD) return borrow(fd);  // A non-dumpable caller's list of files belongs to root.
   return Errno{errno == ENOENT ? EBADF : errno};
@@ -79,11 +105,18 @@ Result<UniqueFd> Call::locate(int fd) const {
 
 Result<UniqueFd> Call::borrow(int fd) const {
   constexpr int kOfThread = O_EXCL;  // PIDFD_THREAD, from Linux 6.9.
-  UniqueFd process(syscall(SYS_pidfd_open, thread(), kOfThread));
-  if (!process) process = UniqueFd(syscall(SYS_pidfd_open, thread(), 0));
-  if (!process) process = UniqueFd(syscall(SYS_pidfd_open, status_number(status(), "Tgid", 10), 0));
-  if (!process) return Errno{};
-  UniqueFd file(syscall(SYS_pidfd_getfd, process.get(), fd, 0));
+  const auto open_own = [&] {
+    const long own = syscall(SYS_pidfd_open, thread(), kOfThread);
+    return own >= 0 ? own : syscall(SYS_pidfd_open, thread(), 0);
+  };
+  const auto take = [fd](int process) { return syscall(SYS_pidfd_getfd, process, fd, 0); };
+  UniqueFd& kept = handles_of(thread()).process;
+  UniqueFd file(use_kept(kept, open_own, take));
+  if (file) return file;
+  if (kept) return Errno{};
+  // This one is not kept, as it would outlast the thread, whose number could pass to another process.
+  const UniqueFd leader(syscall(SYS_pidfd_open, status_number(status(), "Tgid", 10), 0));
+  if (leader) file = UniqueFd(take(leader.get()));
   if (!file) return Errno{};
   return file;
 }
@@ -94,16 +127,12 @@ std::string Call::status() const {
 }
 
 std::optional<mode_t> Call::creation_mask() const {
-  // Opening costs more than reading, so the last caller's file stays open. It fails once that thread has gone.
-  thread_local pid_t last_thread = 0;
-  thread_local UniqueFd last_status;
   std::array<char, 128> head{};
-  const auto read_head = [&] { return pread(last_status.get(), head.data(), head.size() - 1, 0) > 0; };
-  if (last_thread != thread() || !read_head()) {
-    last_thread = thread();
-    last_status = UniqueFd(open(cat("/proc/", thread(), "/status").c_str(), O_RDONLY | O_CLOEXEC));
-    if (!read_head()) return std::nullopt;
-  }
+  const long size = use_kept(
+      handles_of(thread()).status,
+      [&] { return open(cat("/proc/", thread(), "/status").c_str(), O_RDONLY | O_CLOEXEC); },
+      [&](int file) { return pread(file, head.data(), head.size() - 1, 0); });
+  if (size <= 0) return std::nullopt;
   return static_cast<mode_t>(status_number(head.data(), "Umask", 8));
 }
 

@@ -86,6 +86,8 @@ Reply handle_chmod(Guard& guard, const Call& call, const Subject& subject, mode_
           if (!verdict.allowed()) return guard.deny_write(file.path, verdict);
         }
         if (guard.grants_root(mode) && !S_ISDIR(file.status.st_mode)) return guard.deny_set_id(file.path);
+        if (!subject.path && fchmod(file.handle.get(), mode) == 0)
+          return Reply::outcome(0);  // Quicker, but not for O_PATH.
         return Reply::outcome(chmod(path_through(file.handle).c_str(), mode));
       },
       mode);

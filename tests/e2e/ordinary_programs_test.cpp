@@ -23,13 +23,15 @@ void check_prints_either_way(const std::string& script, const std::string& expec
 /// `attempt` gives "ok" or the name of the errno.
 std::string python_script(std::string_view body) {
   return cat(R"(python3 -u - <<'END'
-import ctypes, errno, fcntl, os, resource, signal, threading
+import ctypes, errno, fcntl, os, resource, select, signal, threading
 libc = ctypes.CDLL(None, use_errno=True)
 CREATE = os.O_WRONLY | os.O_CREAT
 def attempt(action, *arguments, **options):
     try: action(*arguments, **options)
     except OSError as error: return errno.errorcode[error.errno]
     return "ok"
+def call_alone():  # After this, one worker serves the caller and the others rest.
+    for _ in range(100): os.utime(".")
 )",
              body, "\nEND");
 }
@@ -40,6 +42,86 @@ TEST_CASE("more FIFOs than there are workers can wait for their other ends") {
   check_prints_either_way(R"(mkfifo f{1..24}; for n in {1..24}; do echo $n >f$n & done
     touch other; cat f{24..1} | wc -l; wait)",
                           "24\n");
+}
+
+TEST_CASE("others are served while a lone caller's open waits for them") {
+  // The supervisor expects a FIFO to block, but not a file with a lease on it.
+  check_prints_either_way(python_script(R"(
+os.mkfifo("fifo")
+open("leased", "w").close()
+signal.alarm(30)
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGIO])
+for turn in range(10):
+    ready, tell = os.pipe()
+    if os.fork() == 0:
+        file = os.open("leased", os.O_RDONLY)
+        fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+        os.write(tell, b"x")
+        signal.sigwait([signal.SIGIO])
+        os.mkdir(f"first{turn}")
+        os.close(file)
+        select.select([], [], [], 0.02)
+        os.mkdir(f"second{turn}")
+        os.open("fifo", os.O_RDONLY)
+        os._exit(0)
+    os.read(ready, 1)
+    for name, made in ("leased", "first"), ("fifo", "second"):
+        call_alone()
+        os.close(os.open(name, os.O_WRONLY))
+        assert os.path.isdir(f"{made}{turn}")
+    os.wait()
+print("served"))"),
+                          "served\n");
+}
+
+TEST_CASE("no call is lost as callers work alone and together by turns") {
+  check_prints_either_way(python_script(R"(
+signal.alarm(120)
+def work(name):
+    for turn in range(40):
+        for step in range(turn * 2): os.utime(".")
+        os.mkdir(f"made-{name}-{turn}")
+        select.select([], [], [], turn * name % 7 / 1000)
+threads = [threading.Thread(target=work, args=[name]) for name in range(1, 7)]
+for thread in threads: thread.start()
+for thread in threads: thread.join()
+print(sum(name.startswith("made-") for name in os.listdir())))"),
+                          "240\n");
+}
+
+TEST_CASE("each call sees the folder, descriptors and umask that its thread has by then") {
+  // The second thread's own become those of the first one's id when it runs a program.
+  check_prints_either_way(python_script(R"py(
+LOOK = """
+import os
+os.fchmod(9, mode)
+os.close(os.open("made", os.O_WRONLY | os.O_CREAT, 0o666))
+"""
+def move_to(name, mask):
+    os.mkdir(top + name, 0o700)
+    os.chdir(top + name)
+    os.dup2(os.open("held", CREATE, 0o600), 9)
+    os.umask(mask)
+top = os.getcwd() + "/"
+for name, mask, mode in ("a", 0o22, 0o601), ("b", 0o77, 0o602):
+    call_alone()
+    move_to(name, mask)
+    exec(LOOK)
+def take_over():
+    libc.unshare(0x200 | 0x400)  # CLONE_FS and CLONE_FILES, where the host allows that.
+    move_to("c", 0o27)
+    ready.set()
+    looked.wait()
+    os.execvp("python3", ["python3", "-c", "mode = 0o603" + LOOK])
+ready, looked = threading.Event(), threading.Event()
+threading.Thread(target=take_over).start()
+ready.wait()
+call_alone()
+os.utime(9)
+os.close(os.open("other", CREATE))
+looked.set()
+signal.pause())py") + "\nstat -c %a {a,b,c}/{held,made} | xargs",
+                          "601 644 602 600 603 640\n");
 }
 
 TEST_CASE("a signal interrupts or restarts an open that waits on a FIFO") {
