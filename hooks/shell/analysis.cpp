@@ -163,7 +163,7 @@ class Analyser {
 
   void add_command(const Command& command, const Origin& origin) {
     const Inquiry::Level level(inquiry_);
-    for (const Word& word : command.words) inquiry_.spend(word.text.size() + 16);
+    for (const Word& word : command.words) inquiry_.spend(word.text.size() + sizeof word);
     for (const std::string& name : command.variables) inquiry_.spend(name.size() + 16);
     const size_t index = result_.commands.size();
     result_.commands.push_back({command, origin.outer, origin.stands_for_outer, copy_folder()});

@@ -67,7 +67,7 @@ class LinkedRepositoryCheck {
   }
 
   bool is_vetted(const std::string& path) const {
-    return std::ranges::any_of(policy_.files.rules(),
+    return std::ranges::any_of(policy_.files.rules(Bearing::kAbove, path),
                                [&](const PathRule& rule) { return rule.vetted && rule.pattern.covers(path); });
   }
 
