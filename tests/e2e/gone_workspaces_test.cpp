@@ -1,0 +1,41 @@
+#include "base/text.h"
+#include "tests/support/catch.h"
+#include "tests/support/world.h"
+
+namespace policyc::test {
+
+TEST_CASE("the folders of a workspace that has gone are removed after a week and the user's decisions stay") {
+  const World world(GENERATE(from_range(test_users())));
+  world.write("home/keep/file", "kept");
+  world.write("outside/policyc.toml", "network.allow = ['a.example']\ntask.setup = 'true'\n");
+  world.prepare(R"(
+    cd ../outside
+    for name in gone resting recent; do (
+      mkdir $name; cd $name; git init -q; cp ../policyc.toml .
+      policyc trust
+      policyc task -c "mkdir -p \$GOCACHE; ln -s ~/keep \$GOCACHE/link; touch {\$GOCACHE,\$TMPDIR}/of-$name"
+      [ $name != resting ] || touch -h -d '8 days ago' ~/.cache/policyc/*.workspace $TMPDIR/policyc-*/*.workspace
+    ) done
+    cp -a gone copy; rm -rf gone recent)");
+  const std::string left = R"(find ~/.cache $TMPDIR -name 'of-*' -printf '%f\n' | sort | uniq -c | xargs
+    ls ~/.local/state/policyc/agents/tasks | cut -d. -f1 | uniq | wc -l; ls $TMPDIR/policyc-*/*.made | wc -l)";
+  REQUIRE(world.outside(left).out == "2 of-gone 2 of-recent 2 of-resting\n3\n3\n");
+
+  const Outcome outcome = world.inside("true");
+  CHECK(outcome.status == 0);
+  CHECK(outcome.err.empty());
+  CHECK(world.outside(left).out == "2 of-recent 2 of-resting\n2\n3\n");
+  CHECK(world.read("home/keep/file") == "kept");
+  CHECK(world.outside("cd ../outside; mv copy gone; cd gone; policyc explain host a.example").status == 0);
+}
+
+TEST_CASE("a command cannot have another workspace's folders removed") {
+  const World world(GENERATE(from_range(test_users())));
+  world.prepare("cd ../outside; policyc run -- true");
+  const std::string age = R"(for label in ~/.cache/policyc/*.workspace )" + world.path("tmp") +
+                          R"(/policyc-*/*.workspace; do touch -h -d '8 days ago' $label && echo aged; done)";
+  CHECK(world.inside(age, {"--allow-write", "~"}).out.empty());
+  CHECK(world.outside(age).out == "aged\naged\naged\naged\n");
+}
+
+}  // namespace policyc::test
