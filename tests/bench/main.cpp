@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "tests/bench/benchmarks.h"
 #include "tests/bench/options.h"
+#include "tests/bench/scaling.h"
 #include "tests/bench/targets.h"
 #include "tests/support/scratch.h"
 
@@ -32,6 +33,8 @@ constexpr Benchmark kBenchmarks[] = {
     {"sizes", bench_hook_sizes},
     {"memory", bench_memory},
     {"proxy", bench_proxy},
+    {"scaling", bench_scaling},
+    {"refusals", bench_refusals},
     {"grep", bench_grep},
     {"build", bench_build},
     {"unpack", bench_unpack},
