@@ -6,6 +6,7 @@
 
 #include "base/paths.h"
 #include "base/text.h"
+#include "compiler/sources/file_rules.h"
 #include "hooks/judge_operands.h"
 #include "hooks/judge_paths.h"
 #include "hooks/judge_wording.h"
@@ -114,11 +115,27 @@ class AccessJudge {
   /// settings. The few such files that are protected, as a hook's script is, are left to the sandbox.
   bool is_ordinary_work_file(const std::string& path) const {
     const FileSettings& rules = policy_.settings.filesystem;
-    if (!is_within(path, policy_.places.workspace) || rules.read_only || !rules.deny_write.empty()) return false;
+    if (!is_within(path, policy_.places.workspace) || rules.read_only) return false;
     const std::string inner = cat('/', relative_to(path, policy_.places.workspace));
     const auto looks_like = [&](std::string_view part) { return inner.find(part) != std::string::npos; };
     return std::ranges::none_of(std::array{"/.", ".toml", ".json", "/HEAD"}, looks_like) &&
-           policy_.hidden().read(path).allowed();
+           policy_.hidden().read(path).allowed() && !is_under_write_deny(path);
+  }
+
+  /// A write deny covers the same paths as a read deny with its text, and those can be matched without a search.
+  bool is_under_write_deny(const std::string& path) const {
+    const FileSettings& rules = policy_.settings.filesystem;
+    if (rules.deny_write.empty()) return false;
+    if (!write_denies_) {
+      Settings as_reads;
+      as_reads.filesystem.allow_write = rules.allow_write;
+      as_reads.filesystem.deny_read = rules.deny_write;
+      write_denies_ = build_hidden_policy(as_reads, policy_.places, policy_.file_view);
+    }
+    const auto covers = [&](const PathRule& rule) {
+      return rule.effect != PathEffect::kAllowWrite && rule.pattern.covers(path);
+    };
+    return std::ranges::any_of(write_denies_->rules(), covers);
   }
 
   std::optional<Judgement> write(const std::string& path, const FileOperand& operand) const {
@@ -143,6 +160,7 @@ class AccessJudge {
 
   const PolicyView& policy_;
   const std::string& start_;
+  mutable std::optional<FilePolicy> write_denies_;
   size_t judged_ = 0;
   size_t listed_ = 0;
 };

@@ -54,6 +54,13 @@ TEST_CASE_METHOD(SecretsFixture, "the file policies are made only when a questio
   CHECK_FALSE(files);
 }
 
+TEST_CASE_METHOD(SecretsFixture, "a write that no write deny covers needs no search of the workspace") {
+  use("[filesystem]\ndeny_write = ['**/*.lock', 'sql', '/w/gen/*/out']");
+  expect(Decision::kAllow, {"make > test.log", "touch api/new.py locked/2.sql", "echo x > gen/a/in"});
+  CHECK_FALSE(files);
+  expect(Decision::kDeny, {"echo x > api/a.lock", "echo x > locked/1.sql", "rm sql", "echo x > gen/a/out/b"});
+}
+
 TEST_CASE_METHOD(SecretsFixture, "a read tool is judged after symlinks") {
   for (const char* path : {".env", "/w/src/../api/.env", "key", "~/.ssh/id_ed25519", "deep/../id_ed25519",
                            "deep/../key", "/proc/self/environ", "/proc/7/environ", ""}) {
