@@ -181,6 +181,9 @@ class Service {
     setsockopt(fd.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     setsockopt(fd.get(), IPPROTO_TCP, TCP_KEEPIDLE, &kClientProbeSeconds, sizeof kClientProbeSeconds);
     setsockopt(fd.get(), SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
+    // Loopback has no congestion, but a default of BBR would still pace a download with timers. Anyone may choose Reno.
+    constexpr std::string_view kReno = "reno";
+    setsockopt(fd.get(), IPPROTO_TCP, TCP_CONGESTION, kReno.data(), kReno.size());
 
     Socket socket(io_);
     ErrorCode error;
