@@ -1,14 +1,13 @@
 #include "base/file_view.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include <array>
-
+#include "base/byte_stream.h"
 #include "base/files.h"
 #include "base/paths.h"
 #include "base/text.h"
+#include "base/tree_search.h"
 #include "base/unique_fd.h"
 
 namespace policyc {
@@ -27,27 +26,18 @@ class Disk final : public FileView {
   Result<std::vector<FolderEntry>> list(const std::string& folder) const override {
     const UniqueFd fd(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     if (!fd) return Errno{};
-    std::vector<FolderEntry> entries;
-    alignas(dirent64) std::array<char, 8192> buffer;
-    for (;;) {
-      const ssize_t size = getdents64(fd.get(), buffer.data(), buffer.size());
-      if (size < 0) return Errno{};
-      if (size == 0) return entries;
-      for (ssize_t offset = 0; offset < size;) {
-        const auto* entry = reinterpret_cast<const dirent64*>(buffer.data() + offset);
-        offset += entry->d_reclen;
-        const std::string_view name = entry->d_name;
-        if (name == "." || name == "..") continue;
-        const Result<FileType> type =
-            entry->d_type == DT_UNKNOWN ? type_of(join_path(folder, name)) : type_from_mode(DTTOIF(entry->d_type));
-        if (type) entries.push_back({std::string(name), *type});
-      }
-    }
+    return list_open_folder(fd.get());
   }
 
   Result<std::string> read_link(const std::string& path) const override { return read_link_at(AT_FDCWD, path); }
 
   Result<std::string> read(const std::string& path, size_t limit) const override { return read_file(path, limit); }
+
+  Result<std::string> summarise(const std::string& path, const FileQuery& query) const override {
+    const UniqueFd file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+    if (!file) return Errno{};
+    return summarise_open_file(file.get(), query);
+  }
 };
 
 void resolve_onto(ResolvedPath& result, const FileView& files, std::string_view path) {

@@ -21,6 +21,18 @@ struct FolderEntry {
   FileType type;
 };
 
+/// An entry that a search was after or, with an `error`, a folder that it could not list.
+struct TreeFind {
+  std::string path;
+  FileType type;
+  int error = 0;
+
+  bool operator==(const TreeFind&) const = default;
+};
+
+struct FileQuery;  // base/byte_stream.h
+struct TreeQuery;  // base/tree_search.h
+
 class FileView {
  public:
   virtual ~FileView() = default;
@@ -32,6 +44,11 @@ class FileView {
   virtual Result<std::string> read_link(const std::string& path) const = 0;
   /// The content of a regular file; EFBIG past `limit` bytes.
   virtual Result<std::string> read(const std::string& path, size_t limit) const = 0;
+
+  /// What `query` finds beneath `root`, in order. A view may have a quicker way than `list` to the same answer.
+  virtual std::vector<TreeFind> search(const std::string& root, const TreeQuery& query) const;
+  /// What `query` makes of a regular file. A view may have a quicker way than `read` to the same answer.
+  virtual Result<std::string> summarise(const std::string& path, const FileQuery& query) const;
 
   /// Whether a sandboxed command of this workspace made what is at `path`. Only a view with a ledger can tell.
   virtual bool was_made_by_command(const std::string& /*path*/) const { return false; }

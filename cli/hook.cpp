@@ -9,7 +9,6 @@
 #include "cli/find_places.h"
 #include "cli/load_policy.h"
 #include "compiler/sources/file_rules.h"
-#include "state/ledger.h"
 #include "state/log.h"
 
 namespace policyc {
@@ -41,7 +40,7 @@ class LazyHookContext final : public HookContext {
     const LoadedSettings& from = loaded();
     const auto lazily = [&from](std::optional<FilePolicy>& slot, auto build) {
       return [&from, &slot, build]() -> const FilePolicy& {
-        if (!slot) slot = build(from.settings, from.places, Ledger::of(from.places.private_folder));
+        if (!slot) slot = build(from.settings, from.places, workspace_view(from.places));
         return *slot;
       };
     };

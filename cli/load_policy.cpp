@@ -11,11 +11,12 @@
 #include "cli/find_places.h"
 #include "compiler/policy/task_phase.h"
 #include "compiler/sources/file_rules.h"
+#include "runtime/engines/host_probe.h"
 #include "runtime/proxy/live_policy.h"
 #include "state/approvals.h"
-#include "state/ledger.h"
 #include "state/trust.h"
 #include "state/trusted_settings.h"
+#include "state/workspace_view.h"
 
 namespace policyc {
 namespace {
@@ -197,12 +198,17 @@ LoadedSettings load_settings(const PolicyOptions& options) {
   return loaded;
 }
 
+const FileView& workspace_view(const Places& places) {
+  // Inside a sandbox, saving a memo would be reported as the command's denial.
+  return WorkspaceView::of(places.private_folder, inside_a_sandbox() ? "" : places.home);
+}
+
 Policy load_policy(const PolicyOptions& options) { return compile_policy(load_settings(options)); }
 
 Policy compile_policy(LoadedSettings loaded) {
   auto [places, settings, notices, approvals_barred] = std::move(loaded);
   for (const std::string& notice : notices) tell(notice);
-  FilePolicy files = build_file_policy(settings, places, Ledger::of(places.private_folder));
+  FilePolicy files = build_file_policy(settings, places, workspace_view(places));
   NetworkPolicy network(settings.network);
   return {std::move(places), std::move(settings), std::move(files), std::move(network)};
 }

@@ -17,10 +17,13 @@ struct LoadedSettings {
 /// Throws on an invalid policy. Prints and creates nothing.
 LoadedSettings load_settings(const PolicyOptions& options);
 
-/// Names ignored grants on standard error. Throws on an invalid policy. Creates nothing.
+/// Names ignored grants on standard error. Throws on an invalid policy. Creates nothing but memos.
 Policy load_policy(const PolicyOptions& options);
 /// The same, from settings that are loaded already.
 Policy compile_policy(LoadedSettings loaded);
+
+/// The view to build a file policy with. It lasts as long as the process.
+const FileView& workspace_view(const Places& places);
 
 /// The steps of `load_policy`, for the subcommands that look at the files themselves.
 MergedLayers load_layers(const PolicyOptions& options, const Places& places);

@@ -1,10 +1,13 @@
 #include "compiler/sources/file_rules.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "base/paths.h"
 #include "base/text.h"
 #include "compiler/sources/git_layout.h"
+#include "compiler/sources/glob_matches.h"
 #include "compiler/sources/protected_paths.h"
 
 namespace policyc {
@@ -72,14 +75,10 @@ class FileRuleBuilder {
 
   enum class Way : uint8_t { kPlain, kAbsent, kLinked };
 
-  /// A read rule with wildcards, part of the way through a walk.
-  struct Search {
-    const PathRule* rule;
-    PathPattern::Progress progress;
-  };
-
   /// Whether the first name with a letter in `folder`, or else the nearest one above, is also found in the other case.
-  bool ignores_case(const std::string& folder) const {
+  /// False for a folder that has been asked about before, since the first yes ends the asking.
+  bool ignores_case(const std::string& folder) {
+    if (!tried_for_case_.insert(folder).second) return false;
     const Result<std::vector<FolderEntry>> entries = files_.list(folder);
     for (const FolderEntry& entry : entries ? *entries : std::vector<FolderEntry>()) {
       std::string other = entry.name;
@@ -206,34 +205,13 @@ class FileRuleBuilder {
       return (rule.effect == PathEffect::kDenyRead || rule.effect == PathEffect::kAllowRead) &&
              !rule.pattern.is_literal() && rule.rule.is_searched_for;
     });
-    std::map<std::string, std::vector<Search>> by_base;
-    for (const PathRule& rule : globs) by_base[rule.pattern.base()].push_back({&rule, rule.pattern.start()});
-    for (const auto& [base, searches] : by_base) walk(base, searches);
-  }
-
-  void walk(const std::string& folder, const std::vector<Search>& searches) {
-    const Result<std::vector<FolderEntry>> entries = files_.list(folder);
-    if (!entries) {
-      if (entries.error() == ENOENT || entries.error() == ENOTDIR) return;
-      // What cannot be searched might hold a match, so all of it counts as one.
-      for (const Search& search : searches) {
-        if (search.rule->effect != PathEffect::kDenyRead) continue;
-        rules_.push_back({PathEffect::kDenyRead, PathPattern(folder), search.rule->rule});
+    for (const auto& [rule, find] : match_globs(globs, files_)) {
+      if (find.error == 0) {
+        record_match(*rule, find.path, find.type);
+      } else if (rule->effect == PathEffect::kDenyRead) {
+        // What cannot be searched might hold a match, so all of it counts as one.
+        rules_.push_back({PathEffect::kDenyRead, PathPattern(find.path), rule->rule});
       }
-      return;
-    }
-    std::vector<Search> deeper;
-    for (const FolderEntry& entry : *entries) {
-      deeper.clear();
-      for (const auto& [rule, progress] : searches) {
-        const PathPattern::Progress next = rule->pattern.step(progress, entry.name);
-        if (rule->pattern.is_match(next)) {
-          record_match(*rule, join_path(folder, entry.name), entry.type);
-        } else if (next != 0 && entry.type == FileType::kFolder) {
-          deeper.push_back({rule, next});
-        }
-      }
-      if (!deeper.empty()) walk(join_path(folder, entry.name), deeper);
     }
   }
 
@@ -249,6 +227,7 @@ class FileRuleBuilder {
   std::vector<std::string> roots_;
   std::vector<PathPattern> open_to_commands_;
   std::map<std::string, Way, std::less<>> ways_;
+  std::set<std::string> tried_for_case_;
   PathRules rules_;
   std::vector<std::string> glob_matches_;
 };

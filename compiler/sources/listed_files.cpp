@@ -47,4 +47,9 @@ Result<std::string> ListedFiles::read(const std::string& path, size_t limit) con
   return files_.read(path, limit);
 }
 
+Result<std::string> ListedFiles::summarise(const std::string& path, const FileQuery& query) const {
+  if (const Result<FileType> type = type_of(path); !type) return Errno{type.error()};
+  return files_.summarise(path, query);
+}
+
 }  // namespace policyc

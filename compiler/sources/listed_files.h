@@ -22,6 +22,7 @@ class ListedFiles final : public FileView {
   Result<std::vector<FolderEntry>> list(const std::string& folder) const override { return files_.list(folder); }
   Result<std::string> read_link(const std::string& path) const override;
   Result<std::string> read(const std::string& path, size_t limit) const override;
+  Result<std::string> summarise(const std::string& path, const FileQuery& query) const override;
 
  private:
   const FileView& files_;

@@ -91,9 +91,14 @@ void ProtectedGit::add_git_folder_rules(const std::string& folder, const std::st
 
 void ProtectedGit::protect_git_folder(const std::string& folder) {
   if (!git_folders_.insert(folder).second) return;
-  if (std::ranges::none_of(ruled_folders_, [&](const auto& outer) { return is_held_git_folder(folder, outer); })) {
+  bool is_held = false;
+  for (std::string_view outer = folder; !is_held && outer != "/";) {
+    outer = parent_of(outer);
+    is_held = ruled_folders_.contains(outer) && is_held_git_folder(folder, outer);
+  }
+  if (!is_held) {
     add_git_folder_rules(folder, "");
-    ruled_folders_.push_back(folder);
+    ruled_folders_.insert(folder);
   }
   const ListedFiles& files = set_.files();
   if (!files.is(folder, FileType::kFolder)) return;

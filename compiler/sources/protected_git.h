@@ -40,7 +40,7 @@ class ProtectedGit {
   std::vector<std::string> user_hooks_paths_;
   /// A command can add to these by planting a `.git` file, so being among them must never cost a folder a rule.
   std::set<std::string> git_folders_;
-  std::vector<std::string> ruled_folders_;  ///< Those of them that have rules of their own.
+  std::set<std::string, std::less<>> ruled_folders_;  ///< Those of them that have rules of their own.
 };
 
 }  // namespace policyc

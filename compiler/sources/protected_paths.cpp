@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <set>
 
 #include "base/paths.h"
 #include "base/placeholder.h"
 #include "base/text.h"
+#include "base/tree_search.h"
 #include "compiler/sources/git_layout.h"
 #include "compiler/sources/named_programs.h"
 #include "compiler/sources/protected_git.h"
@@ -62,7 +64,7 @@ class ProtectedPathFinder {
     if (files().type_of(root) && !files().is(root, FileType::kFolder)) return;
     protect_worktrees(root);
     visit(root, Scope::kPresentOrAbsent);
-    if (root != places_.private_folder) walk(root, 1);
+    if (root != places_.private_folder) protect_nested(root);
   }
 
   void protect_ancestors() {
@@ -207,18 +209,37 @@ class ProtectedPathFinder {
     return rule;
   }
 
-  /// Follows no link, so the tree itself bounds it.
-  void walk(const std::string& folder, int depth) {
-    for (const FolderEntry& entry : files().entries(folder)) {
-      if (entry.type != FileType::kFolder || may_be_protected(entry) || is_listed(list_.generated, entry.name))
-        continue;
-      const std::string path = join_path(folder, entry.name);
-      if (path == places_.private_folder) continue;
-      visit(path, Scope::kPresent);
-      if (files().entries(path).empty() && may_be_closed_by_a_command(files().list(path).error())) {
-        set_.add(PathEffect::kProtect, PathPattern(path), closed_folder_rule());
+  /// Finds the names that may be protected. It follows no link, so the tree itself bounds it.
+  TreeQuery nested_query(const std::string& root) const {
+    return {cat("nested settings", '\0', places_.private_folder),
+            [this, &root](const std::string& folder, const std::vector<FolderEntry>& entries) {
+              const auto depth = folder == root ? 0 : 1 + std::ranges::count(relative_to(folder, root), '/');
+              std::vector<TreePick> picks;
+              for (const FolderEntry& entry : entries) {
+                if (may_be_protected(entry)) {
+                  if (depth > 0) picks.push_back({.entry = entry, .is_found = true});
+                } else if (entry.type == FileType::kFolder && depth < kNestedSettingsDepth &&
+                           !is_listed(list_.generated, entry.name) &&
+                           join_path(folder, entry.name) != places_.private_folder) {
+                  picks.push_back({.entry = entry, .is_entered = true});
+                }
+              }
+              return picks;
+            }};
+  }
+
+  void protect_nested(const std::string& root) {
+    std::vector<TreeFind> folders = disk_.search(root, nested_query(root));
+    for (TreeFind& find : folders) {
+      if (find.error == 0) find.path.resize(parent_of(find.path).size());
+    }
+    sort_finds(folders);  // A repository comes before those that it links to.
+    for (const TreeFind& folder : folders) {
+      if (folder.error == 0) {
+        visit(folder.path, Scope::kPresent);
+      } else if (folder.path != root && may_be_closed_by_a_command(folder.error)) {
+        set_.add(PathEffect::kProtect, PathPattern(folder.path), closed_folder_rule());
       }
-      if (depth < kNestedSettingsDepth) walk(path, depth + 1);
     }
   }
 
@@ -257,8 +278,9 @@ bool NestedSettings::would_be_protected(std::string_view path) const {
 PathRules find_protected_paths(const Places& places, const std::vector<std::string>& writable_roots,
                                const std::vector<std::string>& policy_files, const FileView& files) {
   std::vector<std::string> roots = {places.workspace};
+  std::set<std::string_view> seen = {places.workspace};
   for (const std::string& root : writable_roots) {
-    if (!is_listed(roots, root)) roots.push_back(root);
+    if (seen.insert(root).second) roots.push_back(root);
   }
   // These hold no project, but a link or a setting may lead into them.
   std::vector<std::string> writable = roots;

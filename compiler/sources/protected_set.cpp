@@ -9,7 +9,10 @@
 namespace policyc {
 namespace {
 
-constexpr size_t kMaxProtectedRules = 50'000;
+/// The limit grows with the writable roots, as even an empty one has about half of its share.
+constexpr size_t kLowestRuleLimit = 50'000;
+constexpr size_t kHighestRuleLimit = 250'000;
+constexpr size_t kRulesForRoot = 200;
 constexpr size_t kMaxResolvedNames = 500'000;
 
 /// Notes each entry that `resolve_path` passes through.
@@ -39,20 +42,30 @@ bool is_device_path(std::string_view path) { return is_within(path, "/dev") && !
 
 ProtectedSet::ProtectedSet(const FileView& files, std::vector<std::string> writable_roots,
                            std::vector<std::string> bulky)
-    : files_(files), writable_roots_(std::move(writable_roots)), bulky_(std::move(bulky)) {
-  rules_.reserve(512);  // Pages that are never filled cost nothing.
+    : files_(files),
+      writable_roots_(std::move(writable_roots)),
+      bulky_(std::move(bulky)),
+      most_rules_(std::clamp(kRulesForRoot * writable_roots_.size(), kLowestRuleLimit, kHighestRuleLimit)) {
+  std::ranges::sort(writable_roots_);
+  // Pages that are never filled cost nothing.
+  rules_.reserve(std::min(most_rules_, kRulesForRoot * writable_roots_.size()));
 }
 
 bool ProtectedSet::touches_writable(std::string_view path) const {
-  return std::ranges::any_of(writable_roots_,
-                             [&](const std::string& root) { return is_within(path, root) || is_within(root, path); });
+  for (std::string_view folder = path;; folder = parent_of(folder)) {
+    if (std::ranges::binary_search(writable_roots_, folder, std::less<>())) return true;
+    if (folder.size() <= 1 || !folder.starts_with('/')) break;
+  }
+  const std::string prefix = path == "/" ? "/" : cat(path, '/');
+  const auto beneath = std::ranges::lower_bound(writable_roots_, prefix);
+  return beneath != writable_roots_.end() && beneath->starts_with(prefix);
 }
 
 void ProtectedSet::add(PathEffect effect, PathPattern pattern, const Rule& rule, std::vector<PathPattern> exceptions) {
   if (is_device_path(pattern.base())) return;
   if (!added_.insert(cat(pattern.base(), '\0', pattern.glob(), static_cast<char>(effect))).second) return;
-  if (rules_.size() == kMaxProtectedRules) {
-    throw Error(cat("there are more than ", kMaxProtectedRules, " paths to protect, such as ", printable(pattern.str()),
+  if (rules_.size() == most_rules_) {
+    throw Error(cat("there are more than ", most_rules_, " paths to protect, such as ", printable(pattern.str()),
                     "; choose a smaller workspace or fewer writable folders"));
   }
   rules_.push_back({effect, std::move(pattern), rule, std::move(exceptions)});

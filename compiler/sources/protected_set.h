@@ -39,8 +39,9 @@ class ProtectedSet {
   void follow_links_in(const std::string& folder, const Rule& rule, int link_depth);
 
   ListedFiles files_;
-  std::vector<std::string> writable_roots_;
+  std::vector<std::string> writable_roots_;  ///< Sorted.
   std::vector<std::string> bulky_;
+  size_t most_rules_;
   PathRules rules_;
   std::unordered_set<std::string> added_;
   std::set<std::pair<std::string, int>> searched_;

@@ -109,6 +109,7 @@ std::vector<SyscallCase> refused_ioctl_cases() {
   constexpr uint32_t kDriverAndNumber = 0xffff;
   constexpr uint32_t kExt4SetVersion = _IOW('f', 4, long);
   constexpr uint32_t kExt4Migrate = _IO('f', 9);
+  constexpr uint32_t kExt4MoveExtents = 0x660f;
   constexpr uint32_t kZfsSetDosFlags = _IOW(0x83, 2, uint64_t);
   const auto request = [](std::string_view label, std::string_view reason, std::vector<uint32_t> values,
                           uint32_t mask = UINT32_MAX) {
@@ -125,6 +126,8 @@ std::vector<SyscallCase> refused_ioctl_cases() {
       request("FS_IOC_SETVERSION", kUnseen, {FS_IOC_SETVERSION, kExt4SetVersion}),
       request("FS_IOC32_SETFLAGS", kUnseen, {FS_IOC32_SETFLAGS}),
       request("EXT4_IOC_MIGRATE", kUnseen, {kExt4Migrate}),
+      request("EXT4_IOC_MOVE_EXT", "it changes a file's content and leaves its times", {kExt4MoveExtents},
+              kDriverAndNumber),
       request("FAT_IOCTL_SET_ATTRIBUTES", kUnseen, {FAT_IOCTL_SET_ATTRIBUTES}),
       request("ZFS_IOC_SETDOSFLAGS", kUnseen, {kZfsSetDosFlags}),
       // FICLONE and FICLONERANGE share btrfs's driver byte. They stay: their target must be open for writing.

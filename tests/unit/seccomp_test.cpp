@@ -364,6 +364,7 @@ TEST_CASE("the calls that guarantees rest on never pass the filter") {
   CHECK(filter.fate("sendto", {3, 0, 0, MSG_FASTOPEN}) == "refused sendto(MSG_FASTOPEN)");
   CHECK(filter.fate("ioctl", {3, BTRFS_IOC_SUBVOL_CREATE}) == "refused ioctl(btrfs subvolume)");
   CHECK(filter.fate("ioctl", {3, FS_IOC_SETFLAGS}) == "supervised");
+  CHECK(filter.fate("ioctl", {3, 0xc028660f}) == "refused ioctl(EXT4_IOC_MOVE_EXT)");
   CHECK(filter.fate("ioctl", {3, FICLONE}) == "allowed");
 }
 
