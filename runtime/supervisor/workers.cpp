@@ -4,15 +4,12 @@
 #include <sys/ioctl.h>
 
 #include <atomic>
-#include <chrono>
-#include <condition_variable>
 #include <csignal>
 #include <deque>
 #include <mutex>
 #include <optional>
 #include <system_error>
 #include <thread>
-#include <utility>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -23,10 +20,6 @@ namespace {
 
 constexpr int kBusyWorkers = 4;  // More than this gained nothing under 64 writers.
 constexpr int kMaxWorkers = 1024;
-/// The kernel wakes every waiting worker for each call. So once one thread has made this many calls in a row, a single
-/// worker serves it and the others rest, until another thread calls or a whole `kWatchPeriod` passes with no call.
-constexpr uint64_t kSoloAfter = 32;
-constexpr std::chrono::milliseconds kWatchPeriod{2};
 constexpr long kNudgeNanoseconds = 10'000'000;
 
 int nudge_signal() { return SIGRTMAX; }
@@ -35,33 +28,43 @@ struct WorkerPool {
   int listener = -1;
   std::function<Reply(const Call&)> handle;
   std::atomic<int> total = 0;
+  std::atomic<int> idle = 0;
 
   std::mutex lock;
-  int idle = 0;  ///< Workers that wait for a call, or are about to.
   int busy = 0;  ///< Workers that have a call and are not blocked in it.
   /// Calls that came while enough workers were busy. They are received at once all the same, because until then a
   /// signal can make them fail with EINTR.
   std::deque<seccomp_notif> backlog;
-
-  uint32_t last_caller = 0;
-  uint64_t streak = 0;  ///< How many calls in a row it has made.
-  uint64_t solos = 0;   ///< How many have ended.
-  int resting = 0;      ///< Workers that wait for this one to end.
-  std::condition_variable solo_ended;
-
-  bool is_solo() const { return streak >= kSoloAfter; }
-  void end_solo() {
-    streak = 0;
-    if (resting == 0) return;
-    ++solos;
-    idle += std::exchange(resting, 0);
-    solo_ended.notify_all();
-  }
 };
 
 WorkerPool& worker_pool() {
   static auto* const pool = new WorkerPool;  // Never destroyed, as the threads outlast main.
   return *pool;
+}
+
+/// Counts a worker as busy with `notification`, or else puts it in the backlog.
+bool admit(const seccomp_notif& notification) {
+  WorkerPool& pool = worker_pool();
+  const std::lock_guard lock(pool.lock);
+  if (pool.busy >= kBusyWorkers) {
+    pool.backlog.push_back(notification);
+    return false;
+  }
+  ++pool.busy;
+  return true;
+}
+
+/// A busy worker's next call. If there is none, or others are enough for them, it is busy no longer.
+std::optional<seccomp_notif> next_from_backlog() {
+  WorkerPool& pool = worker_pool();
+  const std::lock_guard lock(pool.lock);
+  if (pool.backlog.empty() || pool.busy > kBusyWorkers) {
+    --pool.busy;
+    return std::nullopt;
+  }
+  const seccomp_notif next = pool.backlog.front();
+  pool.backlog.pop_front();
+  return next;
 }
 
 bool start_thread(void (*work)()) {
@@ -89,57 +92,11 @@ bool start_thread(void (*work)()) {
 
 void serve_calls();
 
-/// Call it with the lock held.
 bool add_worker() {
-  if (!start_thread(serve_calls)) return false;
   ++worker_pool().idle;
-  return true;
-}
-
-/// Counts a worker as busy with `notification`, and sees that another will take the next. Or puts it in the backlog.
-bool admit(const seccomp_notif& notification) {
-  WorkerPool& pool = worker_pool();
-  const std::lock_guard lock(pool.lock);
-  if (std::exchange(pool.last_caller, notification.pid) != notification.pid) pool.end_solo();
-  ++pool.streak;
-  if (pool.busy >= kBusyWorkers) {
-    pool.backlog.push_back(notification);
-    return false;
-  }
-  ++pool.busy;
-  if (--pool.idle == 0 && pool.resting == 0) add_worker();
-  return true;
-}
-
-/// A busy worker's next call. If there is none, or others are enough for them, it is busy no longer, and idle if it
-/// `stays`.
-std::optional<seccomp_notif> next_from_backlog(bool stays) {
-  WorkerPool& pool = worker_pool();
-  const std::lock_guard lock(pool.lock);
-  if (pool.backlog.empty() || pool.busy > kBusyWorkers) {
-    --pool.busy;
-    if (stays) ++pool.idle;
-    return std::nullopt;
-  }
-  const seccomp_notif next = pool.backlog.front();
-  pool.backlog.pop_front();
-  return next;
-}
-
-/// Keeps an idle worker out of the way while another serves a lone caller. The first to rest also ends that if calls
-/// stop being received, since the other may be stuck in one.
-void rest_if_spare() {
-  WorkerPool& pool = worker_pool();
-  std::unique_lock lock(pool.lock);
-  if (!pool.is_solo() || pool.idle <= 1) return;
-  --pool.idle;
-  const bool keeps_time = ++pool.resting == 1;
-  const auto has_ended = [&pool, solos = pool.solos] { return pool.solos != solos; };
-  if (!keeps_time) pool.solo_ended.wait(lock, has_ended);
-  while (!has_ended()) {
-    const uint64_t before = pool.streak;
-    if (!pool.solo_ended.wait_for(lock, kWatchPeriod, has_ended) && pool.streak == before) pool.end_solo();
-  }
+  if (start_thread(serve_calls)) return true;
+  --worker_pool().idle;
+  return false;
 }
 
 bool has_no_callers_left(int listener) {
@@ -157,20 +114,20 @@ void serve_calls() {
       continue;
     }
     if (!admit(received)) continue;
+    if (--pool.idle == 0) add_worker();
     for (std::optional<seccomp_notif> next = received; next;) {
       const Call call(pool.listener, *next);
       Reply reply = pool.handle(call);
-      // Before the answer, or the caller's next call would find no worker counted as free.
-      next = next_from_backlog(true);
+      next = next_from_backlog();
+      if (!next) ++pool.idle;  // Before the answer, or the caller's next call would find no worker counted as free.
       call.answer(std::move(reply));
     }
-    rest_if_spare();
   }
 }
 
 void serve_backlog() {
   const WorkerPool& pool = worker_pool();
-  while (const std::optional<seccomp_notif> next = next_from_backlog(false)) {
+  while (const std::optional<seccomp_notif> next = next_from_backlog()) {
     const Call call(pool.listener, *next);
     call.answer(pool.handle(call));
   }
@@ -180,7 +137,6 @@ void serve_backlog() {
 void stand_aside() {
   WorkerPool& pool = worker_pool();
   const std::lock_guard lock(pool.lock);
-  pool.end_solo();
   if (pool.backlog.empty() || !start_thread(serve_backlog)) --pool.busy;
 }
 
@@ -198,7 +154,6 @@ void start_workers(int listener, std::function<Reply(const Call&)> handle) {
 
   worker_pool().listener = listener;
   worker_pool().handle = std::move(handle);
-  const std::lock_guard lock(worker_pool().lock);
   if (!add_worker()) throw Error("cannot start the supervisor's thread: too many processes");
 }
 

@@ -30,7 +30,7 @@ def attempt(action, *arguments, **options):
     try: action(*arguments, **options)
     except OSError as error: return errno.errorcode[error.errno]
     return "ok"
-def call_alone():  # After this, one worker serves the caller and the others rest.
+def call_alone():  # After this, the idle workers have kept this caller's handles.
     for _ in range(100): os.utime(".")
 )",
              body, "\nEND");
