@@ -57,14 +57,35 @@ bool write_all(int fd, std::string_view data) {
   return true;
 }
 
+namespace {
+
+/// The file has no name until it is whole, so a kill can leave a draft only between the last two calls.
+bool replace_through_unnamed_file(const std::string& path, std::string_view content, mode_t mode) {
+  const UniqueFd file(open(std::string(parent_of(path)).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600));
+  if (!file || !write_all(file.get(), content) || fchmod(file.get(), mode) < 0 || fsync(file.get()) < 0) return false;
+  const auto name_it = [source = cat("/proc/self/fd/", file.get())](const std::string& name) {
+    return linkat(AT_FDCWD, source.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
+  };
+  if (name_it(path)) return true;
+  const std::string draft = cat(path, '.', getpid());
+  if (errno != EEXIST || !name_it(draft)) return false;
+  if (rename(draft.c_str(), path.c_str()) == 0) return true;
+  unlink(draft.c_str());
+  return false;
+}
+
+}  // namespace
+
 void write_file_atomically(const std::string& path, std::string_view content, mode_t mode) {
   struct stat old {};
   const bool replaces = lstat(path.c_str(), &old) == 0 && S_ISREG(old.st_mode);
+  if (replaces) mode = old.st_mode & 07777;
+  if (path.starts_with('/') && replace_through_unnamed_file(path, content, mode)) return;
   std::string draft = path + ".XXXXXX";
   const UniqueFd file(mkostemp(draft.data(), O_CLOEXEC));
   if (!file) fail_to(cat("write ", path));
-  if (!write_all(file.get(), content) || fchmod(file.get(), replaces ? old.st_mode & 07777 : mode) < 0 ||
-      fsync(file.get()) < 0 || rename(draft.c_str(), path.c_str()) < 0) {
+  if (!write_all(file.get(), content) || fchmod(file.get(), mode) < 0 || fsync(file.get()) < 0 ||
+      rename(draft.c_str(), path.c_str()) < 0) {
     const int code = errno;
     unlink(draft.c_str());
     fail_to(cat("write ", path), code);

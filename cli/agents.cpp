@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/descriptor_room.h"
 #include "base/text.h"
 #include "cli/find_places.h"
 #include "compiler/policy/environment_policy.h"
@@ -48,6 +49,7 @@ Environment session_fields(std::string_view agent, const std::string& folder) {
 }
 
 PolicyOptions session_policy(const Session& session) {
+  require_descriptor_room();
   Places places{.executable = own_executable()};
   for (const auto& [name, place] : kPlaceFields) {
     places.*place = session.field(name);

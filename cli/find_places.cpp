@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <memory>
 
+#include "base/descriptor_room.h"
 #include "base/file_view.h"
 #include "base/paths.h"
 #include "base/placeholder.h"
@@ -102,6 +103,7 @@ std::vector<std::string> find_outer_policies(const std::string& workspace) {
 }
 
 Places find_places(const std::string& workspace) {
+  require_descriptor_room();
   Places places{.home = find_home(), .environment = current_environment()};
   places.workspace = find_workspace(workspace, places.home);
   // A relative value counts as none, as the XDG specification asks.

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/own_file.h"
 #include "base/paths.h"
 #include "base/sha256.h"
 #include "base/text.h"
@@ -43,20 +44,21 @@ UniqueFd Approvals::lock() const {
   make_folders(std::string(parent_of(path_)));
   // Write-only, so that a sandboxed command cannot open it and hold up a revocation.
   const std::string path = join_path(parent_of(path_), "lock");
-  UniqueFd file(open(path.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0200));
-  if (!file || flock(file.get(), LOCK_EX) < 0) fail_to(cat("lock ", printable(path)));
+  UniqueFd file = open_own_file(path, O_WRONLY, 0200);
+  if (!file || flock(file.get(), LOCK_EX) < 0) fail_on_own_file("lock", path);
   return file;
 }
 
 void Approvals::write(const std::vector<std::string>& hosts) const {
-  if (!hosts.empty()) return write_file_atomically(path_, content_for(hosts), 0600);
+  if (!hosts.empty()) return write_own_file(path_, content_for(hosts));
   if (unlink(path_.c_str()) < 0 && errno != ENOENT) fail_to(cat("remove ", printable(path_)));
 }
 
 std::string Approvals::complaint(const ApprovedHosts& record) const {
+  const bool is_damaged = record.error == EBADMSG || record.error == EISDIR || record.error == EINVAL;
   return cat("ignored the approved hosts in ", printable(path_), ": ",
-             record.error == EBADMSG ? "it is damaged or from a newer policyc; approve them again, or remove it"
-                                     : describe_errno(record.error));
+             is_damaged ? "it is damaged or from a newer policyc; approve them again, or remove it"
+                        : describe_errno(record.error));
 }
 
 }  // namespace policyc

@@ -11,6 +11,7 @@
 #include <memory>
 
 #include "base/files.h"
+#include "base/own_file.h"
 #include "base/text.h"
 
 namespace policyc {
@@ -76,9 +77,8 @@ Ledger& Ledger::of(const std::string& private_folder) {
 }
 
 void Ledger::open_for_writing() {
-  file_ = UniqueFd(open(path_.c_str(), O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
-  if (!file_) fail_to(cat("open ", path_));
-  if (!is_untidy()) return;
+  file_ = open_own_file(path_, O_RDWR | O_APPEND);
+  if (!file_ || !is_untidy()) return;
   const LedgerLock exclusive(file_, LOCK_EX);
   drop_what_has_gone();
 }

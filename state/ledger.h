@@ -20,7 +20,8 @@ class Ledger final : public FileView {
   /// The one ledger that this process has for the workspace with that private folder. It lasts as long as the process.
   static Ledger& of(const std::string& private_folder);
 
-  /// Opens the file for `record`, which a confined process could not do, and drops what no longer exists. Throws.
+  /// Opens the file for `record`, which a confined process could not do, and drops what no longer exists.
+  /// Without the file, as on a full disk, what is recorded counts only during this run.
   void open_for_writing();
 
   /// Calls `make`, and if that succeeds records what is then at `name` in `folder`. Nobody is told "no" in between.

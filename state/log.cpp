@@ -12,6 +12,7 @@
 #include <optional>
 
 #include "base/files.h"
+#include "base/own_file.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "state/session.h"
@@ -48,7 +49,7 @@ std::string utc_now() {
 
 UniqueFd open_log(const std::string& path) {
   const auto try_open = [&] {
-    return UniqueFd(open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
+    return UniqueFd(open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600));
   };
   UniqueFd file = try_open();
   if (file || errno != ENOENT) return file;
@@ -124,7 +125,7 @@ std::vector<LogEntry> read_log(std::string_view home, const LogQuery& query) {
     if (entries.size() == query.latest) break;
     const Result<std::string> text = read_file(path, 16 * kLogFileBytes);
     if (!text && text.error() == ENOENT) continue;
-    if (!text) fail_to(cat("read ", path), text.error());
+    if (!text) fail_on_own_file("read", path, text.error());
     const std::vector<std::string_view> lines = split(*text, '\n');
     for (auto line = lines.rbegin(); line != lines.rend() && entries.size() < query.latest; ++line) {
       const std::string_view whole = last_entry_in(*line);

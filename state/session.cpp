@@ -8,6 +8,7 @@
 
 #include "base/file_view.h"
 #include "base/files.h"
+#include "base/own_file.h"
 #include "base/paths.h"
 #include "base/sha256.h"
 #include "base/text.h"
@@ -22,6 +23,15 @@ constexpr time_t kIdleSessionSeconds = 30 * kSessionDaySeconds;
 constexpr time_t kStaleNoteSeconds = 7 * kSessionDaySeconds;
 /// Then "name=value" fields, each ended by a NUL, then an empty field.
 constexpr std::string_view kSessionHeading = "policyc session 1\n";
+/// The last field, which earlier releases did not write. A garbled path would lead to another policy, or to none.
+constexpr std::string_view kSessionChecksum = "sha256";
+
+bool is_whole_session_record(std::string_view record) {
+  if (!record.starts_with(kSessionHeading) || !record.ends_with(std::string_view("\0\0", 2))) return false;
+  const size_t last = record.rfind(cat('\0', kSessionChecksum, '='));
+  if (last == std::string_view::npos) return true;
+  return record.substr(last + 1) == cat(kSessionChecksum, '=', sha256_hex(record.substr(0, last + 1)), '\0', '\0');
+}
 
 std::string sessions_folder(std::string_view home) { return join_path(agent_state_folder(home), "sessions"); }
 
@@ -77,14 +87,15 @@ std::optional<Session> Session::load(std::string_view home, std::string_view id)
   const std::string path = join_path(session.folder_, "record");
   const Result<std::string> record = read_file(path, kMaxSessionBytes);
   if (!record && record.error() == ENOENT) return std::nullopt;
-  if (!record) fail_to(cat("read ", path), record.error());
-  if (!record->starts_with(kSessionHeading) || !record->ends_with(std::string_view("\0\0", 2))) {
+  if (!record) fail_on_own_file("read", path, record.error());
+  if (!is_whole_session_record(*record)) {
     throw Error(cat("the session record ", printable(path), " is damaged or from a newer policyc; remove it"));
   }
   for (const std::string_view field : split(std::string_view(*record).substr(kSessionHeading.size()), '\0')) {
     const size_t equals = field.find('=');
     session.fields_.emplace(field.substr(0, equals), field.substr(equals + 1));
   }
+  session.fields_.erase(std::string(kSessionChecksum));
   if (is_unchanged_for(path, kSessionDaySeconds)) renew_session(session.folder_);
   return session;
 }
@@ -95,23 +106,25 @@ Session Session::create(std::string_view home, std::string_view id, const Enviro
   make_folders(folder);
   std::string record(kSessionHeading);
   for (const auto& [name, value] : fields) record += cat(name, '=', value, '\0');
+  record += cat(kSessionChecksum, '=', sha256_hex(record), '\0');
   const std::string draft = cat(folder, "/draft.", getpid());
   write_file_atomically(draft, record + '\0', 0600);
   const int error = link(draft.c_str(), join_path(folder, "record").c_str()) < 0 ? errno : 0;
   unlink(draft.c_str());
   std::optional<Session> session = load(home, id);
-  if (!session) fail_to(cat("record the session in ", folder), error);
+  if (!session) fail_on_own_file("write", join_path(folder, "record"), error);
   return std::move(*session);
 }
 
 void Session::put(std::string_view name, std::string_view value) const {
-  write_file_atomically(join_path(folder_, name), value, 0600);
+  write_own_file(join_path(folder_, name), value);
 }
 
 std::optional<std::string> Session::get(std::string_view name) const {
   Result<std::string> value = read_file(join_path(folder_, name), kMaxSessionBytes);
-  if (!value) return std::nullopt;
-  return std::move(*value);
+  if (value) return std::move(*value);
+  // Some values restrict by being there, so one that cannot be read is not taken for absent.
+  return value.error() == ENOENT ? std::nullopt : std::optional(std::string());
 }
 
 std::optional<std::string> Session::take(std::string_view name) const {

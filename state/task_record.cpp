@@ -8,6 +8,7 @@
 
 #include "base/file_view.h"
 #include "base/files.h"
+#include "base/own_file.h"
 #include "base/paths.h"
 #include "base/sha256.h"
 #include "base/text.h"
@@ -45,7 +46,7 @@ void TaskRecord::write(const SetupState& state) const {
     const auto& [script, policy, engine, workspace, inputs] = *state.done;
     body = cat(join({"done", script, policy, engine, workspace, inputs}, "\n"), '\n');
   }
-  write_file_atomically(stem_ + ".record", cat(kTaskHeading, '\n', body), 0600);
+  write_own_file(stem_ + ".record", cat(kTaskHeading, '\n', body));
 }
 
 std::string TaskRecord::log_path() const { return stem_ + ".log"; }
@@ -59,13 +60,13 @@ UniqueFd TaskRecord::occupy(bool alone, const std::function<void()>& waiting) co
 UniqueFd TaskRecord::lock(const char* suffix, int kind, const std::function<void()>& waiting) const {
   make_folders(std::string(parent_of(stem_)));
   const std::string path = stem_ + suffix;
-  UniqueFd file(open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
+  UniqueFd file = open_own_file(path, O_RDWR);
   if (file && flock(file.get(), kind | LOCK_NB) == 0) return file;
   if (file && errno == EWOULDBLOCK) {
     waiting();
     if (flock(file.get(), kind) == 0) return file;
   }
-  fail_to(cat("lock ", printable(path)));
+  fail_on_own_file("lock", path);
 }
 
 // The empty lock files stay, as a running task may hold them.

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/own_file.h"
 #include "base/paths.h"
 #include "base/sha256.h"
 #include "base/text.h"
@@ -23,13 +24,13 @@ Trust TrustRecord::check(const std::string& digest) const {
 
 void TrustRecord::grant(const std::string& digest) const {
   make_folders(std::string(parent_of(path_)));
-  write_file_atomically(path_, cat(heading_, in_quotes(digest), '\n'), 0600);
+  write_own_file(path_, cat(heading_, in_quotes(digest), '\n'));
 }
 
 bool TrustRecord::revoke() const {
   if (unlink(path_.c_str()) == 0) return true;
   const int code = errno;
-  if (code != ENOENT) fail_to(cat("remove ", printable(path_)), code);
+  if (code != ENOENT) fail_on_own_file("delete", path_, code);
   return false;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/file_view.h"
 #include "base/files.h"
+#include "base/own_file.h"
 #include "base/paths.h"
 #include "base/sha256.h"
 #include "base/text.h"
@@ -39,8 +40,7 @@ std::vector<std::string> TrustedSettings::lines(const std::string& file) const {
 
 void TrustedSettings::grant(const std::string& file, const std::vector<std::string>& lines) const {
   make_folders(folder_);
-  write_file_atomically(record_of(file), cat(trusted_settings_heading(file), join(lines, "\n"), kTrustedSettingsEnd),
-                        0600);
+  write_own_file(record_of(file), cat(trusted_settings_heading(file), join(lines, "\n"), kTrustedSettingsEnd));
 }
 
 bool TrustedSettings::revoke() const {

@@ -30,7 +30,8 @@ bool holds_wrapper(const std::string& env_file, const Session& session) {
 std::string ticket_subject(std::string_view round, std::string_view command) { return cat(round, '\n', command); }
 
 std::string open_ticket_round(const Session& session) {
-  if (std::optional<std::string> round = session.get(kTicketRoundValue)) return std::move(*round);
+  if (std::optional<std::string> round = session.get(kTicketRoundValue); round && !round->empty())
+    return std::move(*round);
   std::string round = cat(getpid(), '.', std::chrono::system_clock::now().time_since_epoch().count());
   session.put(kTicketRoundValue, round);
   return round;
@@ -71,7 +72,12 @@ std::string session_wrapper(const Session& session) {
 void add_wrapper_to(const std::string& env_file, const Session& session) {
   if (holds_wrapper(env_file, session)) return;
   const UniqueFd file(open(env_file.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
-  if (!file || !write_all(file.get(), '\n' + session_wrapper(session))) fail_to(cat("write ", env_file));
+  if (!file) fail_to(cat("write ", env_file));
+  const off_t size = lseek(file.get(), 0, SEEK_END);
+  if (write_all(file.get(), '\n' + session_wrapper(session))) return;
+  const int error = errno;
+  // Half a line would break every command of the session.
+  fail_to(cat(ftruncate(file.get(), size) == 0 ? "write " : "write or repair ", env_file), error);
 }
 
 void rely_on_wrapper_in(const std::string& env_file, const Session& session) { session.put(kEnvFileValue, env_file); }

@@ -77,9 +77,13 @@ Spawned start_command(const Job& job, const Inheritance& inherited, uint16_t pro
   grant_inherited_files(domain, inherited.files, guard);
   Environment environment = command_environment(job, proxy_port);
   if (inherited.interception != nullptr) inherited.interception->start_inside(environment);
+  // Without namespaces, a SIGKILL for the whole process group must leave this process alive, to end those that have
+  // left the group. So it leaves before there are any. A group outside this PID namespace has no id to return to.
+  const pid_t group = inherited.namespaces == nullptr ? getpgid(0) : 0;
+  if (group > 0) setpgid(0, 0);
   return spawn_confined(job.argv, environment, inherited.signals,
                         {command_capabilities(keeps_root_powers(inherited)), domain, job.plan.seccomp.program(),
-                         inherited.limits, !job.plan.host.lacks_listener});
+                         inherited.limits, !job.plan.host.lacks_listener, group});
 }
 
 /// Sends `message`, and waits until the launcher has acted on it.
@@ -209,8 +213,7 @@ SandboxNetwork enter_namespaces(const Job& job, Namespaces& namespaces) {
     finish(launcher, W_EXITCODE(command.exec_error == ENOENT ? 127 : 126, 0));
   }
   has_started = true;
-  // A SIGKILL for the whole process group must leave this process alive, to end those that have left the group.
-  if (inherited.namespaces == nullptr) setpgid(0, 0);
+  if (inherited.namespaces == nullptr) setpgid(0, 0);  // If `start_command` could not.
   release_inherited_files(inherited.files);
   raise_descriptor_limit();
 

@@ -193,8 +193,11 @@ class Launcher {
 
 void refuse_to_run(const std::string& reason) {
   std::string message = cat("nothing was run: ", reason);
+  // What a limit on processes or descriptors keeps from being tried is not missing.
+  const auto is_a_limit = [](const std::string& problem) { return problem.find(" ulimit -") != std::string::npos; };
+  if (is_a_limit(reason)) throw Error(message);
   for (const HostCheck& check : check_host()) {
-    if (!check.problem.empty())
+    if (!check.problem.empty() && !is_a_limit(check.problem))
       message += cat("\n  missing: ", check.feature, " (", check.problem, ")\n  to fix it: ", check.fix);
   }
   throw Error(message);

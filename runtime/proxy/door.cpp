@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -32,6 +33,22 @@ sockaddr_un door_address(const UniqueFd& folder, const std::string& name) {
   sockaddr_un address{AF_UNIX};
   cat("/proc/self/fd/", folder.get(), '/', name).copy(address.sun_path, sizeof address.sun_path - 1);
   return address;
+}
+
+/// Removes the doors of runs that were killed. A draft is a dead run's unless its maker has the folder locked, as the
+/// caller has while it keeps the result. A command may hold the lock too, so the wait is short.
+UniqueFd clear_dead_doors(const Doors& doors) {
+  UniqueFd folder = open_without_links(AT_FDCWD, doors.folder, O_RDONLY | O_DIRECTORY);
+  const bool is_alone = flock(folder.get(), LOCK_EX | LOCK_NB) == 0;
+  if (const Result<std::vector<FolderEntry>> entries = is_alone ? disk().list(doors.folder) : Errno{}) {
+    for (const FolderEntry& entry : *entries) {
+      if (entry.name.starts_with('.')) unlinkat(folder.get(), entry.name.c_str(), 0);
+    }
+  }
+  for (int tries = 0; tries < 250 && flock(folder.get(), LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK; ++tries)
+    usleep(1000);
+  for (const std::string& name : doors.names()) doors.knock(name, {DoorRequest::Kind::kListPorts});
+  return folder;
 }
 
 }  // namespace
@@ -106,6 +123,7 @@ OwnDoor::OwnDoor(const Doors& doors, const UniqueFd& socket) : name_(doors.own) 
   mkdir(doors.folder.c_str(), 0700);
   folder_ = open_door_folder(doors.folder);
   if (!folder_) fail_to(action);
+  const UniqueFd lock = clear_dead_doors(doors);
   // Until it listens it would pass for a dead run's, so it starts under a name that visitors skip.
   const std::string draft = '.' + name_;
   const sockaddr_un address = door_address(folder_, draft);

@@ -85,6 +85,7 @@ UniqueFd copy_private_tmp(const PrivateTmp& tmp) {
     }
   };
   make_entry(AT_FDCWD, tmp.source, true);
+  make_folders(tmp.source);  // To say why, if that failed.
   UniqueFd tree = copy_tree(AT_FDCWD, tmp.source);
   if (!tree) fail_to(cat("use ", tmp.source, " as ", tmp.path));
   restrict_tree(tree, true);

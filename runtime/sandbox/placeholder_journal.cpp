@@ -4,11 +4,13 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include <cstdio>
 #include <ctime>
 #include <set>
 #include <utility>
 
 #include "base/files.h"
+#include "base/own_file.h"
 #include "base/paths.h"
 #include "base/text.h"
 
@@ -48,13 +50,16 @@ PlaceholderJournal::PlaceholderJournal(const std::string& home, bool create)
     return;
   }
   do {
-    file_ = UniqueFd(open(path_.c_str(), O_RDWR | O_APPEND | O_NOFOLLOW | O_CLOEXEC | (create ? O_CREAT : 0), 0600));
+    file_ = create ? open_own_file(path_, O_RDWR | O_APPEND)
+                   : UniqueFd(open(path_.c_str(), O_RDWR | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
     if (file_ && !lock_soon(file_.get(), LOCK_EX)) file_.reset();
   } while (file_ && !is_still_at(file_.get(), path_));
 }
 
 void PlaceholderJournal::add(const Entry& entry) {
-  if (file_) write_all(file_.get(), journal_record(entry));
+  // The first NUL ends a record that a full disk has cut short.
+  const bool is_listed = file_ && write_all(file_.get(), '\0' + journal_record(entry));
+  if (!is_listed && !entry.identity.starts_with(kIntent)) unlisted_.push_back(entry);
 }
 
 void PlaceholderJournal::sweep(const std::function<bool(const Entry&)>& clear) {
@@ -62,18 +67,27 @@ void PlaceholderJournal::sweep(const std::function<bool(const Entry&)>& clear) {
   const Result<std::string> text = read_all(file_.get(), kMaxJournalBytes);
   if (!text) return;
   std::set<std::pair<std::string, std::string>, std::greater<>> entries;
+  std::pair<std::string, std::string> previous;
   for (const std::string_view record : split(*text, '\0')) {
     const size_t gap = record.find(" /");
-    if (gap != std::string_view::npos) entries.emplace(record.substr(gap + 1), record.substr(0, gap));
+    if (gap == std::string_view::npos) continue;
+    if (previous.second.starts_with(kIntent) && previous.first == record.substr(gap + 1) && gap > 0)
+      entries.erase(previous);
+    previous = *entries.emplace(record.substr(gap + 1), record.substr(0, gap)).first;
   }
   std::string kept;
   for (const auto& [path, identity] : entries) {
     if (const Entry entry{path, identity}; !clear(entry)) kept += journal_record(entry);
   }
+  // Only the lock's holder writes the draft, so it can have one name, by which a killed run's is found.
+  const std::string draft = path_ + ".new";
+  unlink(draft.c_str());
   if (kept.empty()) {
     unlink(path_.c_str());
   } else if (kept.size() != text->size()) {
-    write_file_atomically(path_, kept, 0600);
+    const UniqueFd file = open_own_file(draft, O_WRONLY | O_TRUNC);
+    // On a full disk the longer list stays, which does no harm.
+    if (!file || !write_all(file.get(), kept) || rename(draft.c_str(), path_.c_str()) < 0) unlink(draft.c_str());
   }
 }
 

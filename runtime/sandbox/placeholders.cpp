@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <set>
 
 #include "base/file_identity.h"
@@ -63,15 +64,31 @@ bool make_placeholder(const Hold& hold, PlaceholderJournal& journal) {
   const UniqueFd folder = open_folder_above(hold.path);
   if (!folder) return false;
   const std::string name(name_of(hold.path));
-  if (hold.filler != Hold::Filler::kEmptyFolder) journal.add({hold.path, {}});
-  if (hold.filler == Hold::Filler::kFile) return make_file_with(folder.get(), name, placeholder_text(name));
-  if (mkdirat(folder.get(), name.c_str(), 0777) < 0) return false;
+  if (hold.filler == Hold::Filler::kFile) {
+    journal.add({hold.path, {}});
+    return make_file_with(folder.get(), name, placeholder_text(name));
+  }
+  journal.add({hold.path, cat(PlaceholderJournal::kIntent, file_clock_now())});
+  const int error = mkdirat(folder.get(), name.c_str(), 0777) < 0 ? errno : 0;
+  journal.add({hold.path, error == 0 ? identity_text(folder.get(), name) : "none"});
+  errno = error;
+  if (error != 0) return false;
+  // A full disk may have no room for the mark, and the identity then has to do.
   if (hold.filler == Hold::Filler::kMarkedFolder) {
     const UniqueFd made = open_without_links(folder.get(), name, O_PATH | O_DIRECTORY);
-    if (made && make_file_with(made.get(), kPlaceholderMark, kPlaceholderMarkText)) return true;
+    if (made) make_file_with(made.get(), kPlaceholderMark, kPlaceholderMarkText);
   }
-  journal.add({hold.path, identity_text(folder.get(), name)});  // A full disk may have had no room for the mark.
   return true;
+}
+
+/// Whether `folder` is the one that a journal's entry is about. A run that was killed before it could note the
+/// identity has left only the time.
+bool is_listed_folder(int folder, const std::string& identity) {
+  constexpr int64_t kLongestPause = 10'000'000'000;
+  if (!identity.starts_with(PlaceholderJournal::kIntent)) return identity_text(folder, "") == identity;
+  const int64_t intended = std::strtoll(identity.c_str(), nullptr, 10);
+  const Result<FileIdentity> found = identify(folder, "");
+  return found && found->born >= intended && found->born - kLongestPause < intended;
 }
 
 /// Removes only what a run put there. False if it is still in use, or has to be tried again.
@@ -82,9 +99,9 @@ bool clear_placeholder(const PlaceholderJournal::Entry& entry) {
   const UniqueFd own = folder ? open_to_lock(path) : UniqueFd();
   if (!own) return errno != EACCES && errno != EMFILE;
   if (flock(own.get(), LOCK_EX | LOCK_NB) < 0 || !is_still_at(own.get(), path)) return false;
-  if (!entry.identity.empty()) {
-    if (identity_text(own.get(), "") != entry.identity) return true;
-    return unlinkat(folder.get(), name.c_str(), AT_REMOVEDIR) == 0 || errno == ENOTEMPTY;
+  if (!entry.identity.empty() && is_listed_folder(own.get(), entry.identity)) {
+    if (unlinkat(folder.get(), name.c_str(), AT_REMOVEDIR) == 0) return true;
+    if (errno != ENOTEMPTY && errno != ENOTDIR) return false;
   }
   if (const std::string_view text = placeholder_text(name); !text.empty() && holds_text(path, text))
     return unlinkat(folder.get(), name.c_str(), 0) == 0;
@@ -161,8 +178,9 @@ bool Placeholders::try_to_take(const Hold& hold, PlaceholderJournal& journal) {
   if (hold.kind == Hold::Kind::kWritable) return true;
   struct stat status {};
   if (lstat(hold.path.c_str(), &status) < 0) {
-    if (make_placeholder(hold, journal) || errno == EEXIST) return false;
-    const int error = errno;
+    const int error = make_placeholder(hold, journal) ? 0 : errno;
+    unlisted_ = journal.unlisted();
+    if (error == 0 || error == EEXIST) return false;
     if (is_beyond_commands(hold.path)) return true;
     fail_to(cat("protect ", hold.path, " with a placeholder"), error);
   }
@@ -198,7 +216,7 @@ void Placeholders::restore_folders() const {
 }
 
 void Placeholders::release() noexcept {
-  if (locks_.empty() && folders_.empty()) return;
+  if (locks_.empty() && folders_.empty() && unlisted_.empty()) return;
   try {
     restore_folders();
     // Not only when the placeholder goes: another run may have removed it, or may keep it locked.
@@ -207,6 +225,7 @@ void Placeholders::release() noexcept {
     // The sandbox's first process shares the locks, and may not have gone yet.
     for (const auto& [path, lock] : locks_) flock(lock.get(), LOCK_UN);
     for (const auto& [path, lock] : locks_) clear_placeholder({path, {}});  // Another journal may list it, or none.
+    for (auto made = unlisted_.rbegin(); made != unlisted_.rend(); ++made) clear_placeholder(*made);
     sweep_placeholders(journal);
   } catch (const std::exception& error) {
     tell(cat("placeholders are left, which `policyc clean` removes: ", error.what()));

@@ -13,10 +13,9 @@
 
 #include "base/unique_fd.h"
 #include "compiler/targets/mounts.h"
+#include "runtime/sandbox/placeholder_journal.h"
 
 namespace policyc {
-
-class PlaceholderJournal;
 
 /// Lives in the launcher, from before the mounts are made until no command is left.
 class Placeholders {
@@ -40,6 +39,7 @@ class Placeholders {
   void release() noexcept;
 
   std::string home_;
+  std::vector<PlaceholderJournal::Entry> unlisted_;  ///< What this run made and no journal lists, parents first.
   std::vector<std::pair<std::string, UniqueFd>> locks_;
   std::vector<FolderState> folders_;
   std::vector<std::string> open_to_head_;  ///< Folders in which a command could make a HEAD.

@@ -21,6 +21,8 @@ struct ChildFrame {
 };
 
 const char* confine_self(ChildFrame& frame) {
+  if (frame.confinement.process_group > 0 && setpgid(0, frame.confinement.process_group) < 0)
+    return "join policyc's process group";
   if (!frame.confinement.limits.take_on()) return "put the command under its limits";
   if (!keep_only(frame.confinement.capabilities)) return "drop the command's capabilities";
   if (!frame.confinement.domain.enter()) return "apply the command's Landlock rules";

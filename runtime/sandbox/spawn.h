@@ -28,6 +28,7 @@ struct Confinement {
   const std::vector<sock_filter>& filter;
   const Limits& limits;
   bool has_listener = true;
+  pid_t process_group = 0;  ///< The one to join, if not the caller's.
 };
 
 struct Spawned {

@@ -154,7 +154,7 @@ void start_workers(int listener, std::function<Reply(const Call&)> handle) {
 
   worker_pool().listener = listener;
   worker_pool().handle = std::move(handle);
-  if (!add_worker()) throw Error("cannot start the supervisor's thread: too many processes");
+  if (!add_worker()) fail_to("start the supervisor's thread", EAGAIN);
 }
 
 namespace {
