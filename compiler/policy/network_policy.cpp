@@ -15,13 +15,16 @@ constexpr std::string_view kMetadataAddress = "a cloud metadata address";
 
 constexpr GuardedRange kGuardedRanges[] = {
     {v4_range(169, 254, 169, 254, 32), kMetadataAddress},
-    {v4_range(169, 254, 170, 2, 32), kMetadataAddress},    // AWS ECS
-    {v4_range(169, 254, 170, 23, 32), kMetadataAddress},   // AWS EKS
-    {v4_range(168, 63, 129, 16, 32), kMetadataAddress},    // Azure
-    {v4_range(100, 100, 100, 200, 32), kMetadataAddress},  // Alibaba Cloud
-    {v4_range(192, 0, 0, 192, 32), kMetadataAddress},      // Oracle Cloud
-    {{{{0xfd, 0x00, 0x0e, 0xc2}}, 32}, kMetadataAddress},  // AWS
-    {{{{0xfd, 0x20, 0x00, 0xce}}, 64}, kMetadataAddress},  // Google Cloud
+    {v4_range(169, 254, 170, 2, 32), kMetadataAddress},                                                // AWS ECS
+    {v4_range(169, 254, 170, 23, 32), kMetadataAddress},                                               // AWS EKS
+    {v4_range(168, 63, 129, 16, 32), kMetadataAddress},                                                // Azure
+    {v4_range(100, 100, 100, 200, 32), kMetadataAddress},                                              // Alibaba Cloud
+    {v4_range(192, 0, 0, 192, 32), kMetadataAddress},                                                  // Oracle Cloud
+    {{{{0xfd, 0x00, 0x0e, 0xc2}}, 32}, kMetadataAddress},                                              // AWS
+    {{{{0xfd, 0x20, 0x00, 0xce}}, 64}, kMetadataAddress},                                              // Google Cloud
+    {{{{0xfd, 0x00, 0x00, 0xc1, 0, 0, 0, 0, 0, 0, 0, 0, 0xa9, 0xfe, 0xa9, 0xfe}}}, kMetadataAddress},  // Oracle Cloud
+    {{{{0xfd, 0x00, 0xa9, 0xfe, 0xa9, 0xfe, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0x01}}}, kMetadataAddress},     // Akamai
+    {{{{0xfd, 0x00, 0x00, 0x42, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0x42}}}, kMetadataAddress},           // Scaleway
     {v4_range(127, 0, 0, 0, 8), "a loopback address"},
     {{kLoopbackV6, 128}, "a loopback address"},
     {v4_range(0, 0, 0, 0, 8), "an unspecified address"},
@@ -68,6 +71,17 @@ bool may_name(const HostRule& rule, const Host& host) {
   return host.is_localhost() && (rule.matches(kLoopbackV4) || rule.matches(kLoopbackV6));
 }
 
+/// The other addresses by which a client would get to what `deny` shuts: a server on every interface answers on all of
+/// 127/8, and the kernel takes an unspecified address for loopback.
+std::vector<AddressRange> also_denied_by(const HostRule& deny) {
+  std::vector<AddressRange> ranges;
+  if (deny.kind == HostRule::Kind::kLocalhost) ranges.push_back(v4_range(127, 0, 0, 0, 8));
+  for (const auto& [loopback, unspecified] : {std::pair(kLoopbackV4, Address::v4(0, 0, 0, 0)), {kLoopbackV6, {}}}) {
+    if (deny.matches(loopback) && !deny.matches(unspecified)) ranges.push_back({unspecified});
+  }
+  return ranges;
+}
+
 Verdict host_allowed_by(const HostRule& rule) { return {Decision::kAllow, rule.rule.str(), rule.rule.origin.str()}; }
 
 Verdict host_denied_by(const HostRule& rule) {
@@ -88,7 +102,13 @@ std::span<const AddressRange> private_ranges() { return kPrivateRanges; }
 
 NetworkPolicy::NetworkPolicy(const NetworkSettings& settings) : http_(settings), allow_key_(settings.allow_key) {
   for (const Rule& rule : settings.allow) allow_.push_back(HostRule::compile(rule));
-  for (const Rule& rule : settings.deny) deny_.push_back(HostRule::compile(rule));
+  for (const Rule& rule : settings.deny) {
+    const HostRule deny = HostRule::compile(rule);
+    deny_.push_back(deny);
+    for (const AddressRange& range : also_denied_by(deny)) {
+      deny_.push_back({HostRule::Kind::kRange, {}, range, deny.port, rule});
+    }
+  }
 }
 
 Verdict NetworkPolicy::host(std::string_view host_and_optional_port) const {

@@ -300,6 +300,12 @@ TEST_CASE("each loss of an export has its line and its direction") {
   }
 }
 
+TEST_CASE("an export spells out the allowed addresses that a deny of localhost covers") {
+  ExportMachine machine;
+  machine.project("network.allow = ['127.0.0.2']\nnetwork.deny = ['localhost:22']");
+  CHECK_THAT(machine.exported("srt").text, has("127.0.0.2:22"));
+}
+
 TEST_CASE("no exported command rule lets a command leave the sandbox unasked") {
   ExportMachine machine;
   machine.project("commands.allow = ['make *']\ncommands.outside = ['docker *']");

@@ -123,6 +123,26 @@ TEST_CASE("a guarded address is reached only when it is listed itself") {
   CHECK_FALSE(dial_verdict(network_policy({"a.test", "localhost:81"}), "a.test:80", "127.0.0.1").allowed());
 }
 
+TEST_CASE("a name that resolves to a cloud's IPv6 metadata address is not dialled") {
+  const std::string address = GENERATE("fd20:ce::254", "fd00:c1::a9fe:a9fe", "fd00:a9fe:a9fe::1", "fd00:42::42");
+  CHECK_THAT(dial_verdict(network_policy({"a.test", "fc00::/7"}), "a.test:80", address).rule, has("metadata"));
+}
+
+TEST_CASE("a deny of loopback covers the other addresses that lead there") {
+  const std::vector<std::string> allow = {"a.test", "127.0.0.0/8", "0.0.0.0", "::"};
+  const NetworkPolicy by_name = network_policy(allow, {"localhost:22"});
+  for (const std::string host : {"127.0.0.2", "127.255.0.1", "0.0.0.0", "[::]", "[::ffff:127.0.0.2]"}) {
+    CAPTURE(host);
+    CHECK(by_name.host(host + ":22").rule == R"(network.deny = ["localhost:22"])");
+    CHECK(by_name.host(host + ":23").allowed());
+  }
+  CHECK_FALSE(dial_verdict(by_name, "a.test:22", "127.0.1.1").allowed());
+
+  const NetworkPolicy by_address = network_policy(allow, {"127.0.0.1:22", "[::1]:23"});
+  for (const char* host : {"0.0.0.0:22", "[::]:23"}) CHECK_FALSE(by_address.host(host).allowed());
+  for (const char* host : {"127.0.0.2:22", "0.0.0.0:23", "[::]:22"}) CHECK(by_address.host(host).allowed());
+}
+
 TEST_CASE("a listed name may resolve to a private address but a bare star may not") {
   CHECK(dial_verdict(network_policy({"*.corp.test"}), "mirror.corp.test:443", "10.2.0.1").allowed());
   CHECK(dial_verdict(network_policy({"*"}), "a.test:443", "192.0.2.1").allowed());

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "compiler/policy/network_policy.h"
 #include "compiler/targets/export/draft.h"
 
 namespace policyc {
@@ -71,6 +72,16 @@ PortableHosts portable_hosts(ExportDraft& draft) {
     }
     add_once(hosts.denied_ranges, deny.range.str());
     if (deny.port != kAnyPort) draft.lose(Drift::kStricter, rule, "a range is denied on every port");
+  }
+
+  // A deny of loopback covers more addresses than it spells out, and the target would not know.
+  const NetworkPolicy policy(network);
+  for (const HostRule& allow : policy.allow_rules()) {
+    if (!is_single_address(allow)) continue;
+    for (const HostRule& deny : policy.deny_rules()) {
+      if (!deny.matches(allow.range.first) || HostRule::compile(deny.rule).matches(allow.range.first)) continue;
+      add_once(hosts.deny, with_exported_port(exported_host(allow, is_codex, true), is_codex ? kAnyPort : deny.port));
+    }
   }
 
   for (const Rule& rule : network.allow) {
