@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "base/text.h"
 
 namespace policyc {
@@ -10,6 +11,12 @@ namespace {
 constexpr size_t kMaxReportedHostLength = 300;
 
 Verdict built_in_refusal(std::string reason) { return {Decision::kDeny, std::move(reason), std::string(kBuiltIn)}; }
+
+/// What comes before an `@` may be a password.
+std::string without_user(std::string_view authority) {
+  const size_t user_end = authority.rfind('@');
+  return user_end == std::string_view::npos ? std::string(authority) : cat("...", authority.substr(user_end));
+}
 
 }  // namespace
 
@@ -22,12 +29,12 @@ Failure Gate::refuse(std::string target, const Verdict& verdict, std::string_vie
 }
 
 Failure Gate::refuse_invalid(std::string_view target) {
-  return refuse(std::string(target), built_in_refusal("not a valid host and port"));
+  return refuse(without_user(target), built_in_refusal("not a valid host and port"));
 }
 
 Failure Gate::refuse_other_host(const Endpoint& target, std::string_view claimed) {
   const auto named = Endpoint::parse(claimed, target.port);
-  return refuse(named ? named->str() : std::string(claimed),
+  return refuse(named ? named->str() : without_user(claimed),
                 built_in_refusal(cat("named inside a connection to ", target.str())));
 }
 
@@ -90,7 +97,11 @@ bool Gate::is_revoked(Route& route) {
   if (route.revision == live_->revision()) return false;
   Route again = route;
   again.revision = live_->revision();
-  if (admit(again) || screen_addresses(again)) return true;
+  try {
+    if (admit(again) || screen_addresses(again)) return true;
+  } catch (const Error&) {
+    return false;  // Listing the machine's addresses takes a descriptor. The next call tries again.
+  }
   route.revision = again.revision;
   return false;
 }

@@ -98,7 +98,7 @@ class Gate {
   LivePolicy* live_ = nullptr;
   HostsFile hosts_;
   StandIns stand_ins_;
-  std::map<Address, Host> ruled_addresses_;
+  std::map<int, std::map<Address, Host>> ruled_addresses_;  ///< By group of rules, so that none crowds out another.
   std::chrono::steady_clock::time_point ruled_names_known_until_;
 };
 

@@ -1,5 +1,6 @@
 // The gate's questions about request rules: whether a request may pass, and whether a route would get round them.
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
 #include "runtime/proxy/gate.h"
@@ -45,11 +46,46 @@ bool passes_only_as_any(const NetworkPolicy& policy, const Endpoint& target) {
   return passes;
 }
 
-/// Whether the target could be a ruled name in disguise.
-bool may_disguise(const NetworkPolicy& policy, const Endpoint& target) {
-  if (policy.http().rules().empty() || rule_naming(policy.http(), target) != nullptr) return false;
-  if (!is_proper_name(target.host)) return true;
-  return policy.http().restricting(target) == nullptr && passes_only_as_any(policy, target);
+/// Whether the author of `rule` may open a way round `other`. An untrusted project's rules must only tighten.
+bool has_say_over(const RequestRule& rule, const RequestRule& other) {
+  const Rule& mine = rule.host.rule;
+  const Rule& theirs = other.host.rule;
+  return mine.group == theirs.group || mine.origin.layer == Layer::kAdministrator ||
+         (mine.group == 0 && theirs.origin.layer != Layer::kAdministrator);
+}
+
+/// Says whose rules a target could get round, by being their host under another name or address.
+class Disguise {
+ public:
+  Disguise(const NetworkPolicy& policy, const Endpoint& target)
+      : is_name_(is_proper_name(target.host)), is_anyones_(passes_only_as_any(policy, target)) {
+    for (const RequestRule& rule : policy.http().rules()) {
+      if (rule.restricts(target)) own_rules_.push_back(&rule);
+    }
+  }
+
+  /// If `ruled` is for an address at which the target is.
+  bool may_hide_address_of(const RequestRule& ruled) const {
+    return !is_for_every_host(ruled) && std::ranges::none_of(own_rules_, [&](const RequestRule* own) {
+      return !is_for_every_host(*own) && has_say_over(*own, ruled);
+    });
+  }
+
+  /// If `ruled` is for a name that shares an address with the target.
+  bool may_hide_name_of(const RequestRule& ruled) const {
+    const auto has_say = [&](const RequestRule* own) { return has_say_over(*own, ruled); };
+    return may_hide_address_of(ruled) && (!is_name_ || (is_anyones_ && std::ranges::none_of(own_rules_, has_say)));
+  }
+
+ private:
+  bool is_name_;
+  bool is_anyones_;
+  std::vector<const RequestRule*> own_rules_;
+};
+
+/// A server on every interface answers on all of 127/8, and the kernel takes an unspecified address for loopback.
+bool leads_to_localhost(const Address& address) {
+  return address.is_loopback() || address == Address::v4(0, 0, 0, 0) || address == Address{};
 }
 
 /// A WebSocket carries data out, so a rule that limits the methods for `*` does not open one.
@@ -70,8 +106,7 @@ Verdict judge_request(const HttpPolicy& http, const Endpoint& target, const Http
   Verdict verdict = http.request(target, request.method(), path);
   if (!verdict.allowed()) return verdict;
   for (const std::string_view written : request.field_names()) {
-    std::string name = ascii_lower(written);
-    std::ranges::replace(name, '_', '-');  // CGI and its heirs cannot tell the two apart.
+    const std::string name = normal_field_name(written);
     if (std::ranges::count(kOverridingFields, name) > 0) {
       return refusal_under(first, cat("its header ", name, " could make it another request"));
     }
@@ -133,10 +168,10 @@ std::vector<Host> Gate::ruled_names_to_look_up(const Route& route) {
   std::vector<Host> names;
   const std::optional<Address>& address = route.target.host.address();
   const bool is_local = is_loopback_name(route.target.host) || (address && address->is_loopback());
-  if (is_local || std::chrono::steady_clock::now() < ruled_names_known_until_ ||
-      !may_disguise(reachable(), route.target) || !reachable().endpoint(route.target).allowed()) {
-    return names;
-  }
+  if (is_local || http().rules().empty() || std::chrono::steady_clock::now() < ruled_names_known_until_) return names;
+  const Disguise disguise(reachable(), route.target);
+  const auto is_at_risk = [&](const RequestRule& rule) { return disguise.may_hide_name_of(rule); };
+  if (std::ranges::none_of(http().rules(), is_at_risk) || !reachable().endpoint(route.target).allowed()) return names;
   for (const RequestRule& rule : http().rules()) {
     const auto name = rule.host.kind == HostRule::Kind::kName ? Host::parse(rule.host.name) : std::nullopt;
     if (name && std::ranges::count(names, *name) == 0 && hosts_.addresses_of(*name).empty()) names.push_back(*name);
@@ -145,9 +180,16 @@ std::vector<Host> Gate::ruled_names_to_look_up(const Route& route) {
 }
 
 void Gate::note_addresses(const Route& route) {
-  if (!is_proper_name(route.target.host) || rule_naming(http(), route.target) == nullptr) return;
-  for (const Address& address : route.addresses) {
-    if (ruled_addresses_.size() < kMaxRuledAddresses) ruled_addresses_.emplace(address.unwrapped(), route.target.host);
+  if (!is_proper_name(route.target.host)) return;
+  std::set<int> groups;
+  for (const RequestRule& rule : http().rules()) {
+    if (!is_for_every_host(rule) && rule.restricts(route.target)) groups.insert(rule.host.rule.group);
+  }
+  for (const int group : groups) {
+    std::map<Address, Host>& known = ruled_addresses_[group];
+    for (const Address& address : route.addresses) {
+      if (known.size() < kMaxRuledAddresses) known.emplace(address.unwrapped(), route.target.host);
+    }
   }
 }
 
@@ -165,21 +207,26 @@ std::optional<Failure> Gate::screen_detour(const Route& route) {
   note_addresses(route);
   // Which alias is meant shows only in the opening, and `settle` asks again.
   const bool is_unsettled = !route.aliases.empty() && inspects(route);
-  if (http().rules().empty() || is_unsettled || rule_naming(http(), target) != nullptr) return std::nullopt;
+  if (http().rules().empty() || is_unsettled) return std::nullopt;
+  const Disguise disguise(reachable(), target);
   for (const Address& written : route.addresses) {
     const Address address = written.unwrapped();
-    std::vector<Host> hosts;
-    if (may_disguise(reachable(), target)) {
-      hosts = hosts_.names_of(address);
-      if (const auto seen = ruled_addresses_.find(address); seen != ruled_addresses_.end())
-        hosts.push_back(seen->second);
+    std::vector<Host> hosts = hosts_.names_of(address);
+    for (const auto& [group, known] : ruled_addresses_) {
+      if (const auto seen = known.find(address); seen != known.end()) hosts.push_back(seen->second);
     }
+    const size_t names = hosts.size();
     hosts.emplace_back(address);
-    for (const Host& host : hosts) {
-      const RequestRule* const rule = rule_naming(http(), {host, target.port});
+    if (leads_to_localhost(address)) hosts.push_back(Host::parse("localhost").value());
+    for (size_t i = 0; i < hosts.size(); ++i) {
+      const Endpoint ruled{hosts[i], target.port};
+      const auto rule = std::ranges::find_if(http().rules(), [&](const RequestRule& one) {
+        return one.restricts(ruled) && (i < names ? disguise.may_hide_name_of(one) : disguise.may_hide_address_of(one));
+      });
+      if (rule == http().rules().end()) continue;
       // On loopback each port is another service.
-      if (rule == nullptr || (address.is_loopback() && !reachable().endpoint({host, target.port}).allowed())) continue;
-      return refuse_detour(target, host, *rule);
+      if (leads_to_localhost(address) && !reachable().endpoint(ruled).allowed()) continue;
+      return refuse_detour(target, ruled.host, *rule);
     }
   }
   return std::nullopt;

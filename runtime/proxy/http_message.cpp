@@ -1,6 +1,7 @@
 #include "runtime/proxy/http_message.h"
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <limits>
 #include <utility>
@@ -38,8 +39,7 @@ constexpr std::string_view kDescriptiveFieldWords[] = {"-meta-",     "tagging", 
 std::string_view std_view(boost::beast::string_view text) { return {text.data(), text.size()}; }
 
 bool may_carry_credential(std::string_view written) {
-  std::string name = ascii_lower(written);
-  std::ranges::replace(name, '_', '-');
+  const std::string name = normal_field_name(written);
   const auto is_in_name = [&](std::string_view word) { return name.find(word) != std::string::npos; };
   return std::ranges::count(kCredentialFields, http::string_to_field(name)) > 0 &&
          std::ranges::none_of(kDescriptiveFieldWords, is_in_name);
@@ -224,6 +224,13 @@ std::unique_ptr<HttpRequest> HttpRequest::make() { return std::make_unique<Beast
 
 std::unique_ptr<HttpResponse> HttpResponse::make(const HttpRequest& request) {
   return std::make_unique<BeastResponse>(request.method() == "HEAD");
+}
+
+std::string normal_field_name(std::string_view written) {
+  std::string name = ascii_lower(written);
+  std::ranges::replace_if(
+      name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '-');
+  return name;
 }
 
 std::optional<HttpUrl> split_http_url(std::string_view url, std::string_view scheme) {

@@ -68,6 +68,9 @@ class HttpResponse : public HttpMessage {
   virtual std::string forwarded_head(bool keep_alive) const = 0;
 };
 
+/// In lower case, with a hyphen for each sign. CGI and its heirs cannot tell `X_A` or `X.A` from `X-A`.
+std::string normal_field_name(std::string_view written);
+
 struct HttpUrl {
   std::string_view authority;
   std::string path;  ///< With the query.

@@ -1,6 +1,8 @@
 #include "runtime/proxy/session.h"
 // Asio needs what session.h includes first.
+#include <algorithm>
 #include <array>
+#include <vector>
 
 #include "base/error.h"
 #include "runtime/proxy/http_message.h"
@@ -11,11 +13,15 @@ namespace policyc::proxy {
 namespace {
 
 constexpr uint16_t kHttpPort = 80;
+constexpr uint16_t kHttpsPort = 443;
 constexpr unsigned kSwitchingProtocols = 101;
 constexpr unsigned kFirstFinalStatus = 200;
 /// A value can be far longer than its placeholder.
 constexpr size_t kMaxSwapsPerRequest = 16;
 constexpr auto kKeepAliveTime = std::chrono::minutes(2);
+/// A field whose name ends so asks for an answer that is compressed or converted, where no secret could be found.
+constexpr std::string_view kConvertingFields[] = {"accept-encoding", "accept-charset", "a-im",
+                                                  "sec-websocket-extensions"};
 
 /// kNeedsMore means that the stream ended first.
 Task<HttpProgress> receive_head(Peer& from, HttpMessage& message) {
@@ -61,6 +67,17 @@ bool is_idle_and_open(Peer& server) {
   char byte = 0;
   return server.inbox.empty() && recv(server.socket.native_handle(), &byte, 1, MSG_PEEK | MSG_DONTWAIT) < 0 &&
          errno == EAGAIN;
+}
+
+void ask_for_plain_answer(HttpRequest& request) {
+  std::vector<std::string> unwanted;
+  for (const std::string_view written : request.field_names()) {
+    const std::string name = cat('-', normal_field_name(written));
+    const auto ends_name = [&](std::string_view field) { return name.ends_with(cat('-', field)); };
+    if (std::ranges::any_of(kConvertingFields, ends_name)) unwanted.emplace_back(written);
+  }
+  for (const std::string& name : unwanted) request.set_field(name, "");
+  request.set_field("Accept-Encoding", "identity");
 }
 
 /// Serves the requests of one connection in turn. Each step answers whether another request may follow.
@@ -124,15 +141,17 @@ class HttpConversation {
 
   Task<bool> fail_as_invalid(std::string_view target) { return fail(session_.gate.refuse_invalid(target)); }
 
-  /// A request that was sent to the proxy as such.
+  /// A request that was sent to the proxy as such. Some clients, such as axios, leave TLS to the proxy.
   Task<bool> forward_by_url(HttpRequest& request) {
-    const std::optional<HttpUrl> url = split_http_url(request.target());
-    if (!url) co_return co_await reject("this is a proxy: send a whole http:// URL, or CONNECT for any other scheme");
-    const std::optional<Endpoint> target = Endpoint::parse(url->authority, kHttpPort);
+    std::optional<HttpUrl> url = split_http_url(request.target(), "https://");
+    is_secure_ = url.has_value();
+    if (!url) url = split_http_url(request.target());
+    if (!url) co_return co_await reject("this is a proxy: send a whole http:// or https:// URL, or CONNECT");
+    const std::optional<Endpoint> target = Endpoint::parse(url->authority, is_secure_ ? kHttpsPort : kHttpPort);
     if (!target) co_return co_await fail_as_invalid(url->authority);
     const std::string_view host = request.host().value_or(url->authority);
     Route route = session_.gate.route_to(*target);
-    route.is_plain_http = true;
+    route.is_plain_http = !is_secure_;
 
     // A loopback port may be a command's own, which only dialling shows.
     std::optional<Failure> failure;
@@ -175,7 +194,9 @@ class HttpConversation {
       host = split_port(host).port ? with_port : with_port.substr(0, with_port.rfind(':'));
     }
     std::optional<Failure> failure = session_.gate.screen_request(target, is_secure_, request, path);
-    const bool is_connected = connected_ == target && is_idle_and_open(session_.server) && !session_.is_revoked();
+    const bool changes_scheme = has_forwarded_ && is_secure_ != (session_.server.tls != nullptr);
+    const bool is_connected =
+        connected_ == target && !changes_scheme && is_idle_and_open(session_.server) && !session_.is_revoked();
     const bool reused = is_connected && has_forwarded_;
     if (!failure && !is_connected) failure = co_await reach(session_, route);
     session_.deadline = Clock::time_point::max();
@@ -197,11 +218,7 @@ class HttpConversation {
   std::string head_with_credentials(HttpRequest& request, const Endpoint& target, std::string_view path,
                                     std::string_view host) {
     scrubber_ = session_.secrets != nullptr ? session_.secrets->scrubber_for(target) : Scrubber();
-    if (!scrubber_.empty()) {
-      // A secret cannot be found in an answer that is compressed or converted.
-      request.set_field("Accept-Encoding", "identity");
-      for (const char* name : {"Sec-WebSocket-Extensions", "Accept-Charset", "A-IM"}) request.set_field(name, "");
-    }
+    if (!scrubber_.empty()) ask_for_plain_answer(request);
     // A server that was not dialled is a command's own, and a development certificate's key is often within its reach.
     if (session_.secrets == nullptr || !session_.server.tls || !session_.dialled)
       return request.forwarded_head(path, host);
@@ -244,7 +261,7 @@ class HttpConversation {
 
   Session& session_;
   const Route* tunnel_;
-  bool is_secure_;
+  bool is_secure_;  ///< The current request goes to its server over TLS.
   bool has_forwarded_ = false;
   Scrubber scrubber_;
   std::shared_ptr<Upload> upload_;

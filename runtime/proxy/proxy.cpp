@@ -233,7 +233,7 @@ class Service {
       for (const auto& session : live_sessions()) {
         const bool abandoned =
             !session->sending && has_poll_event(session->client.socket.native_handle(), POLLERR | POLLHUP);
-        const bool is_overdue = session->deadline < Clock::now();
+        const bool is_overdue = session->is_overdue();
         if (is_overdue && session->on_overdue) std::exchange(session->on_overdue, nullptr)();
         if (abandoned || is_overdue || session->is_revoked()) session->abort();
       }

@@ -136,7 +136,8 @@ void Secrets::swap(const Endpoint& target, std::string& header_value, size_t& le
 Scrubber Secrets::scrubber_for(const Endpoint& target) const {
   Scrubber scrubber;
   for (const Secret& secret : secrets_) {
-    if (secret.rule->goes_to(target)) scrubber.watch(secret.value);
+    // A server drops the spaces around a header's value.
+    if (secret.rule->goes_to(target)) scrubber.watch(trim(secret.value));
   }
   return scrubber;
 }

@@ -1,5 +1,9 @@
 #include "runtime/proxy/session.h"
 
+#include <linux/sockios.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+
 #include <algorithm>
 #include <boost/asio/post.hpp>
 #include <boost/asio/write.hpp>
@@ -87,7 +91,7 @@ Task<bool> check_opening(Session& session, const Route& route) {
 }
 
 Task<> pump_outward(Session& session) {
-  if (session.client.tls) {
+  if (session.client.tls || session.server.tls) {
     co_await pump_pieces(session.client, session.server, Scrubber());
   } else {
     co_await pump(session.client, session.server);
@@ -187,6 +191,15 @@ void Session::abort() {
   client.close();
   server.close();
   sending = false;
+}
+
+bool Session::is_overdue() {
+  if (deadline >= Clock::now()) return false;
+  int unsent = 0;
+  pollfd broken{client.socket.native_handle(), 0, 0};
+  if (ioctl(broken.fd, SIOCOUTQNSD, &unsent) < 0 || unsent == 0 || poll(&broken, 1, 0) != 0) return true;
+  deadline = Clock::now() + kHandshakeTime;
+  return false;
 }
 
 Task<> Session::part_with(std::string message) {

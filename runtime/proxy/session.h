@@ -70,6 +70,8 @@ struct Session : std::enable_shared_from_this<Session> {
   /// Sends a last message, and waits briefly for the client to close so that a reset does not overtake it.
   Task<> part_with(std::string message);
 
+  /// Whether the deadline has passed. It is put off while a slow client has yet to get the end of an answer.
+  bool is_overdue();
   bool is_revoked() { return dialled && gate.is_revoked(*dialled); }
 
   Gate& gate;

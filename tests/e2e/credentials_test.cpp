@@ -69,6 +69,21 @@ TEST_CASE("a credential is not put where a server would keep or convert it", "[o
   CHECK_THAT(world.server.requests(), has(cat(kRealValue, ' ', kRealValue, " policyc_")));
 }
 
+TEST_CASE("no spelling of a header asks a credential's host for compression", "[once]") {
+  const CredentialWorld world;
+  world.inside(cat("curl -sS -H 'Accept_Encoding: gzip' -H 'accept.encoding: gzip' -H 'Grpc-Accept-Encoding: gzip' ",
+                   "-H 'Data-Im: kept' ", world.server.url("allowed.test")));
+  CHECK_THAT(world.server.requests(), has("Accept-Encoding: identity") && has("kept") && !has("gzip"));
+}
+
+TEST_CASE("a credential with spaces before it is hidden in an echo without them", "[once]") {
+  CredentialWorld world;
+  world.environment["API_TOKEN"] = cat("  ", kRealValue);
+  const Outcome outcome = world.inside(cat("curl -sS -H \"Key: $API_TOKEN\" ", world.server.url("allowed.test")));
+  CHECK_THAT(world.server.requests(), has(kRealValue));
+  CHECK_THAT(outcome.out, has("Key: XXXX") && !has(kRealValue));
+}
+
 TEST_CASE("a command's own server gets no credential, even with a trusted certificate", "[once]") {
   NEEDS_FULL_ENGINE("the command cannot take a port that the host uses");
   CredentialWorld world;

@@ -68,10 +68,10 @@ TEST_CASE("a request is sent as it was judged, and cannot pose as another") {
     code --path-as-is $S/open/../shut; code $S/open/..%2fshut; code -H 'X_HTTP_Method_Override: PUT' $S/open/shut
     code -H 'Host: other.test' $S/open/shut; code --request-target https://other.test/open/shut $S/
     code -H 'Forwarded: host=other.test' $S/open/shut; code -X GET -d data $S/open/shut; code -X CONNECT $S/open/shut
-    code -H 'Connection: Upgrade' -H 'Upgrade: SPDY/3.1' $S/open/shut; echo
+    code -H 'Connection: Upgrade' -H 'Upgrade: SPDY/3.1' $S/open/shut; code -H 'X.HTTP.Method: PUT' $S/open/shut; echo
     code -H "Long: $(printf %070000d 0)" $S/open/shut; code -p --http2-prior-knowledge $P/open/shut; echo
     curl -s -w '%{http_code}/%{num_connects} ' -o /dev/null $S/open/1 -o /dev/null $S/open/2 -o /dev/null $S/shut)sh");
-  CHECK(outcome.out == "200 200 \n403 403 403 403 403 403 403 403 403 \n431 000 \n200/1 200/0 403/0 ");
+  CHECK(outcome.out == "200 200 \n403 403 403 403 403 403 403 403 403 403 \n431 000 \n200/1 200/0 403/0 ");
   CHECK_THAT(site.server.requests(), has("GET /open/a?q HTTP") && !has("shut") && !has("Upgrade") && !has("PRI"));
 }
 
@@ -115,6 +115,54 @@ TEST_CASE("a host with http rules cannot be reached by address or under another 
   CHECK_THAT(outcome.err, has(cat(site.server.at("alias.allowed.test"), ": it leads to allowed.test")));
   CHECK(site.run("code https://other.test:$TLS/; code --noproxy '*' $S/open/", allow + kOnlyOpenPaths).out ==
         "200 200 ");
+}
+
+TEST_CASE("an untrusted project's http rule opens no way round the user's", "[once]") {
+  const RuledSite site;
+  const auto [host, url] = GENERATE(table<std::string, std::string>({{"192.0.2.10", "http://192.0.2.10:$PLAIN/"},
+                                                                     {"*.test", "http://alias.allowed.test:$PLAIN/"},
+                                                                     {"*", "http://alias.allowed.test:$PLAIN/"}}));
+  const std::string script = "code -d x " + url;
+  const std::string policy = cat("network.allow = ['*']", kOnlyOpenPaths);
+  const std::string rule = cat("[[network.http]]\nhost = '", host, "'\n");
+  REQUIRE(site.run(script, policy + rule).out == "200 ");
+  site.world.write("ws/policyc.toml", rule);
+  CHECK(site.run(script, policy).out == "403 ");
+}
+
+TEST_CASE("http rules for localhost hold at its other addresses", "[once]") {
+  const RuledSite site;
+  const std::string script =
+      "for host in 127.0.0.2 0.0.0.0 localhost; do code --noproxy '' -d x http://$host:$PLAIN/; done";
+  const std::string allow = "network.allow = ['127.0.0.0/8', '0.0.0.0']\n";
+  REQUIRE(site.run(script, allow).out == "200 200 200 ");
+  CHECK(site.run(script, allow + "network.http = [{host = 'localhost', methods = ['GET']}]").out == "403 403 403 ");
+}
+
+TEST_CASE("a client may leave TLS to the proxy", "[once]") {
+  RuledSite site;
+  site.world.write("ws/ask.py", R"py(
+import http.client, os, sys
+proxy = http.client.HTTPConnection(os.environ["HTTPS_PROXY"].split("//")[1], timeout=20)
+for url in sys.argv[1:]:
+    upgrade = {"Connection": "Upgrade", "Upgrade": "websocket"} if url.endswith("socket") else {}
+    proxy.request("GET", url, headers=upgrade)
+    response = proxy.getresponse()
+    response.read()
+    print(response.status, end=" ")
+    if response.status == 101:
+        proxy.sock.sendall(b"frame")
+        print(proxy.sock.recv(5).decode(), end=" ")
+)py");
+  const std::string allow = "network.allow = ['allowed.test']";
+  CHECK(site.run("python3 ask.py $S/a $S/b $P/c https://other.test:$TLS/shut $S/socket", allow).out ==
+        "200 200 200 403 101 frame ");
+  CHECK(site.run("python3 ask.py $S/open/a $S/shut").out == "200 403 ");
+  // The connection that the first request leaves open has no TLS.
+  CHECK(site.run("python3 ask.py $P/a https://allowed.test:$PLAIN/shut", allow).out == "200 502 ");
+  site.world.environment.erase("SSL_CERT_FILE");
+  CHECK(site.run("python3 ask.py $S/shut", allow).out == "502 ");
+  CHECK_THAT(site.server.requests(), has("GET /b HTTP") && !has("shut"));
 }
 
 TEST_CASE("other protocols reach a host with credentials, and not one with http rules") {

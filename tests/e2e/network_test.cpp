@@ -75,6 +75,56 @@ TEST_CASE("a raw client reaches a listed port of localhost and no other") {
   CHECK_THAT(outcome.err, !has(denied_connection("127.0.0.1:1:")));
 }
 
+/// `ask` sends its text on a new connection to the proxy.
+constexpr const char* kRawProxyClient = R"py(
+import os, socket, sys, time
+def ask(text):
+    wire = socket.create_connection(("127.0.0.1", int(os.environ["HTTP_PROXY"].rpartition(":")[2])), 20)
+    wire.sendall(text.encode())
+    return wire
+)py";
+
+TEST_CASE("a password in a refused URL is not reported", "[once]") {
+  const NetworkWorld world(ordinary_user());
+  world.write("ws/client.py", cat(kRawProxyClient, R"py(
+ask("GET http://ann:hunter2@other.test/ HTTP/1.1\r\n\r\n").recv(1)
+ask("GET http://allowed.test/ HTTP/1.1\r\nHost: ann:hunter2@allowed.test\r\n\r\n").recv(1)
+)py"));
+  CHECK_THAT(world.inside("python3 client.py", {"--allow-host", "allowed.test"}).err,
+             has("@other.test") && has("@allowed.test") && !has("hunter2"));
+}
+
+TEST_CASE("a client that pauses still gets the end of its answer", "[once]") {
+  const NetworkWorld world(ordinary_user());
+  world.write("outside/big", std::string(500000, '#'));
+  // Once the proxy has closed, anything that the client sends resets the connection. So does time, but only minutes.
+  world.write("ws/client.py", cat(kRawProxyClient, R"py(
+wire = ask(f"GET http://{sys.argv[1]}/big HTTP/1.1\r\nConnection: close\r\n\r\n")
+time.sleep(4)
+wire.sendall(b"\r\n")
+print(wire.makefile("rb").read().count(b"#"))
+)py"));
+  CHECK(world.inside("python3 client.py " + world.server.at("allowed.test"), {"--allow-host", "allowed.test"}).out ==
+        "500000\n");
+}
+
+TEST_CASE("open tunnels that use up the descriptors do not stop the proxy", "[once]") {
+  const NetworkWorld world(ordinary_user());
+  world.write("ws/client.py", cat(kRawProxyClient, R"py(
+first = ask(f"CONNECT {sys.argv[1]} HTTP/1.1\r\n\r\n")
+first.recv(100)
+others = [ask("") for _ in range(58)]
+time.sleep(2.5)
+others.clear()
+first.sendall(b"GET /page HTTP/1.0\r\n\r\n")
+print(first.recv(12).decode()[9:])
+)py"));
+  const Outcome outcome = world.outside("ulimit -n 64; policyc run --allow-host allowed.test -- python3 client.py " +
+                                        world.server.at("allowed.test"));
+  CHECK(outcome.out == "200\n");
+  CHECK_THAT(outcome.err, !has("the proxy stopped"));
+}
+
 TEST_CASE("a client that resolves names itself gets an address only for an allowed name") {
   const NetworkWorld world(GENERATE(from_range(test_users())));
   const Outcome outcome =
