@@ -26,8 +26,7 @@ endfunction()
 
 # The seccomp filters for policies with no `syscalls` keys are compiled now, by the code that compiles the others.
 policyc_generate(embed_filters
-  SOURCES targets/bpf_writer.cpp targets/seccomp_compile.cpp targets/syscall_cases.cpp targets/syscall_groups.cpp
-    targets/syscall_table.cpp)
+  SOURCES targets/seccomp_compile.cpp targets/syscall_cases.cpp targets/syscall_groups.cpp targets/syscall_table.cpp)
 policyc_generate(embed_documents
   SOURCES sources/document.cpp sources/json_document.cpp sources/source_text.cpp sources/toml_document.cpp
   INPUTS data/defaults.toml data/protected.toml)

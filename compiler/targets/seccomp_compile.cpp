@@ -1,24 +1,32 @@
-// The program is a binary search for the call's number, and then that call's cases in order. The kernel takes about
-// half a microsecond an instruction to load it, so neighbouring numbers with one fate share a range, and only the low
-// half of an argument is read. No argument of a call that is always allowed is read, so the kernel caches that answer
-// and never runs the filter for it.
+// The program has two parts. A short head sorts call numbers into ranges, and answers for those that are not listed:
+// that makes the filter an allowlist. The rest is libseccomp's tree of the listed calls that are not simply allowed.
+// Naming only those keeps the program short, and so quick to load. Neither part reads an argument of a call that is
+// always allowed, so the kernel caches that answer and never runs the filter for it.
 #include "compiler/targets/seccomp_compile.h"
 
 #include <linux/audit.h>
+#include <seccomp.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <cstddef>
-#include <optional>
-#include <ranges>
+#include <cstring>
+#include <memory>
 
-#include "compiler/targets/bpf_writer.h"
+#include "base/files.h"
+#include "base/unique_fd.h"
 #include "compiler/targets/seccomp.h"
 
 namespace policyc {
 namespace {
 
+using Comparisons = std::vector<scmp_arg_cmp>;
+
 constexpr uint32_t kAbsentAction = SECCOMP_RET_ERRNO | ENOSYS;
-constexpr uint16_t kLoadWord = BPF_LD | BPF_W | BPF_ABS;
+
+void check_libseccomp(int result) {
+  if (result < 0) fail_to("compile the system call filter", -result);
+}
 
 /// The action for a call that is to fail with `error`, or to be judged by the supervisor if that is 0.
 uint32_t verdict_action(int error, Circumstances circumstances) {
@@ -34,58 +42,130 @@ uint32_t action_for(const Syscall& call, const SyscallSettings& settings, Circum
   return verdict_action(rule_naming(settings.deny, call.name) != nullptr ? EPERM : call.group->error, circumstances);
 }
 
-/// Call numbers that have one fate.
-struct NumberRange {
-  uint32_t first;
-  uint32_t last;
-  uint32_t action;                          ///< If no case matches.
-  std::vector<const SyscallCase*> cases{};  ///< A range that has any is a single call.
+/// The head reads no arguments, so a call that it answers for is absent if some of them would be refused.
+uint32_t head_action_for(const Syscall& call, const SyscallSettings& settings, Circumstances circumstances) {
+  const uint32_t action = action_for(call, settings, circumstances);
+  const bool has_case = std::ranges::any_of(syscall_cases(), [&](const SyscallCase& exception) {
+    return exception.call == call.name && exception.applies(circumstances);
+  });
+  return action == SECCOMP_RET_ALLOW && has_case ? kAbsentAction : action;
+}
 
-  bool shares_fate_with(const NumberRange& other) const { return action == other.action && cases == other.cases; }
+/// Comparisons of which one holds exactly when `test` passes.
+Comparisons alternatives(const ArgumentTest& test) {
+  Comparisons result;
+  if (test.kind == ArgumentTest::Kind::kAnyBit) {
+    for (uint32_t bit = 1; bit != 0; bit <<= 1) {
+      if ((test.mask & bit) != 0) result.push_back({test.index, SCMP_CMP_MASKED_EQ, bit, bit});
+    }
+  } else if (test.kind == ArgumentTest::Kind::kOneOf) {
+    for (const uint32_t value : test.values) {
+      result.push_back(test.mask == UINT32_MAX ? scmp_arg_cmp{test.index, SCMP_CMP_EQ, value, 0}
+                                               : scmp_arg_cmp{test.index, SCMP_CMP_MASKED_EQ, test.mask, value});
+    }
+  } else if (test.kind == ArgumentTest::Kind::kNoneOf) {
+    const uint32_t highest = std::ranges::max(test.values);
+    for (uint32_t value = 0; value < highest; ++value) {
+      if (test.passes(value)) result.push_back({test.index, SCMP_CMP_EQ, value, 0});
+    }
+    result.push_back({test.index, SCMP_CMP_GT, highest, 0});
+  }
+  return result;
+}
+
+/// A libseccomp filter that allows whatever it is not told about.
+class ExceptionTree {
+ public:
+  explicit ExceptionTree(Architecture architecture) : context_(nullptr, seccomp_release) {
+    // Otherwise libseccomp asks the running kernel what it supports, and that may not be the one that enforces.
+    check_libseccomp(seccomp_api_set(5));
+    context_.reset(seccomp_init(SCMP_ACT_ALLOW));
+    if (!context_) check_libseccomp(-ENOMEM);
+    if (audit_architecture(architecture) != seccomp_arch_native()) {
+      check_libseccomp(seccomp_arch_add(context_.get(), audit_architecture(architecture)));
+      check_libseccomp(seccomp_arch_remove(context_.get(), SCMP_ARCH_NATIVE));
+    }
+    check_libseccomp(seccomp_attr_set(context_.get(), SCMP_FLTATR_ACT_BADARCH, kAbsentAction));
+    check_libseccomp(seccomp_attr_set(context_.get(), SCMP_FLTATR_CTL_OPTIMIZE, 2));  // A binary tree.
+  }
+
+  void add(uint32_t action, std::string_view call, const Comparisons& all_of = {}) {
+    const int number = seccomp_syscall_resolve_name(std::string(call).c_str());
+    check_libseccomp(seccomp_rule_add_array(context_.get(), action, number, all_of.size(), all_of.data()));
+  }
+
+  void add(uint32_t action, const SyscallCase& exception) {
+    const Comparisons seconds = alternatives(exception.second);
+    if (exception.first.kind == ArgumentTest::Kind::kAlways) add(action, exception.call);
+    for (const scmp_arg_cmp& first : alternatives(exception.first)) {
+      if (seconds.empty()) add(action, exception.call, {first});
+      for (const scmp_arg_cmp& second : seconds) add(action, exception.call, {first, second});
+    }
+  }
+
+  std::vector<sock_filter> program() const {
+    const UniqueFd file(must(memfd_create("filter", MFD_CLOEXEC), "make room for the system call filter"));
+    check_libseccomp(seccomp_export_bpf(context_.get(), file.get()));
+    must(lseek(file.get(), 0, SEEK_SET), "rewind the system call filter");
+    const Result<std::string> bytes = read_all(file.get(), BPF_MAXINSNS * sizeof(sock_filter));
+    if (!bytes) fail_to("read the system call filter", bytes.error());
+    std::vector<sock_filter> result(bytes->size() / sizeof(sock_filter));
+    std::memcpy(result.data(), bytes->data(), result.size() * sizeof(sock_filter));
+    return result;
+  }
+
+ private:
+  std::unique_ptr<void, void (*)(scmp_filter_ctx)> context_;
 };
 
-const SyscallCase& sandbox_probe() {
-  static const SyscallCase probe{"prctl", {ArgumentTest::Kind::kOneOf, 0, UINT32_MAX, {kSandboxProbe}}};
-  return probe;
+/// libseccomp compares all 64 bits of an argument, while the kernel drops the upper half of an int. Left so, a stray
+/// upper bit would get a call past a comparison.
+void ignore_upper_halves(std::vector<sock_filter>& program) {
+  for (sock_filter& step : program) {
+    const bool loads_argument = step.code == (BPF_LD | BPF_W | BPF_ABS) && step.k >= offsetof(seccomp_data, args);
+    if (loads_argument && step.k % sizeof(uint64_t) != 0) step = BPF_STMT(BPF_LD | BPF_IMM, 0);
+  }
 }
 
-uint32_t action_for(const SyscallCase& exception, Circumstances circumstances) {
-  if (&exception == &sandbox_probe()) return SECCOMP_RET_ERRNO | kSandboxProbeErrno;
-  return verdict_action(exception.error, circumstances);
-}
-
-std::vector<const SyscallCase*> cases_of(std::string_view call, Circumstances circumstances) {
-  std::vector<const SyscallCase*> cases;
-  if (call == sandbox_probe().call) cases.push_back(&sandbox_probe());
-  for (const SyscallCase& exception : syscall_cases()) {
-    if (exception.call != call || !exception.applies(circumstances) ||
-        action_for(exception, circumstances) == SECCOMP_RET_ALLOW) {
+std::vector<sock_filter> compile_tree(const SyscallSettings& settings, FilterVariant variant) {
+  ExceptionTree tree(variant.architecture);
+  for (const Syscall& call : syscalls_of(variant.architecture)) {
+    if (call.group == nullptr || call.numbered_here) continue;
+    if (const uint32_t action = action_for(call, settings, variant.circumstances); action != SECCOMP_RET_ALLOW) {
+      tree.add(action, call.name);
       continue;
     }
-    cases.push_back(&exception);
-    constexpr auto kAlways = ArgumentTest::Kind::kAlways;
-    if (exception.first.kind == kAlways && exception.second.kind == kAlways) break;  // Nothing gets past it.
+    for (const SyscallCase& exception : syscall_cases()) {
+      if (exception.call != call.name || !exception.applies(variant.circumstances)) continue;
+      const uint32_t action = verdict_action(exception.error, variant.circumstances);
+      if (action != SECCOMP_RET_ALLOW) tree.add(action, exception);
+    }
   }
-  return cases;
+  if (rule_naming(settings.deny, "prctl") == nullptr) {
+    tree.add(SCMP_ACT_ERRNO(kSandboxProbeErrno), "prctl", {{0, SCMP_CMP_EQ, kSandboxProbe, 0}});
+  }
+  std::vector<sock_filter> program = tree.program();
+  ignore_upper_halves(program);
+  return program;
 }
 
-/// Covers every number, which makes the filter an allowlist.
+/// Call numbers that end at `last` and start after the range before.
+struct NumberRange {
+  uint32_t last;
+  std::optional<uint32_t> action;  ///< Nothing if the tree decides.
+};
+
 std::vector<NumberRange> number_ranges(const SyscallSettings& settings, FilterVariant variant) {
   const auto [architecture, circumstances] = variant;
   std::vector<NumberRange> ranges;
-  const auto extend = [&ranges](uint32_t last, uint32_t action, std::vector<const SyscallCase*> cases = {}) {
-    NumberRange next{ranges.empty() ? 0 : ranges.back().last + 1, last, action, std::move(cases)};
-    if (ranges.empty() || !ranges.back().shares_fate_with(next)) ranges.push_back(std::move(next));
-    ranges.back().last = last;
+  const auto extend = [&ranges](uint32_t last, std::optional<uint32_t> action) {
+    if (!ranges.empty() && ranges.back().action == action) ranges.pop_back();
+    ranges.push_back({last, action});
   };
   uint32_t number = 0;
   for (const Syscall& call : syscalls_of(architecture)) {
-    const uint32_t action = action_for(call, settings, circumstances);
-    if (action == SECCOMP_RET_ALLOW) {
-      extend(number++, action, cases_of(call.name, circumstances));
-    } else {
-      extend(number++, action);
-    }
+    const bool in_tree = call.group != nullptr && !call.numbered_here;
+    extend(number++, in_tree ? std::nullopt : std::optional(head_action_for(call, settings, circumstances)));
   }
   if (architecture == Architecture::kX64) {
     extend(kX32Bit - 1, kAbsentAction);
@@ -95,88 +175,23 @@ std::vector<NumberRange> number_ranges(const SyscallSettings& settings, FilterVa
   return ranges;
 }
 
-class FilterWriter {
- public:
-  explicit FilterWriter(FilterVariant variant) : variant_(variant) {}
-
-  std::vector<sock_filter> write(std::span<const NumberRange> ranges) {
-    const Label foreign = code_.result(verdict_action(ENOSYS, variant_.circumstances));
-    const Label native = code_.step(kLoadWord, offsetof(seccomp_data, nr), search(ranges));
-    code_.step(kLoadWord, offsetof(seccomp_data, arch),
-               code_.branch(BPF_JEQ, audit_architecture(variant_.architecture), native, foreign));
-    return code_.program();
-  }
-
- private:
-  using Label = BpfWriter::Label;
-
-  /// The bits of an argument that are in the accumulator.
-  struct Operand {
-    uint8_t index;
-    uint32_t mask;
-    bool operator==(const Operand&) const = default;
+std::vector<sock_filter> compile_head(const SyscallSettings& settings, FilterVariant variant) {
+  std::vector<sock_filter> head = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, arch)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, audit_architecture(variant.architecture), 1, 0),
+      BPF_STMT(BPF_RET | BPF_K, verdict_action(ENOSYS, variant.circumstances)),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
   };
-
-  /// Code that expects `operand`, if there is one, to have been loaded.
-  struct Block {
-    Label label;
-    std::optional<Operand> operand = std::nullopt;
-  };
-
-  /// Where to jump to run `block` while the accumulator has `held`.
-  Label enter(const Block& block, std::optional<Operand> held) {
-    if (!block.operand || block.operand == held) return block.label;
-    const auto [index, mask] = *block.operand;
-    const Label masked = mask == UINT32_MAX ? block.label : code_.step(BPF_ALU | BPF_AND | BPF_K, mask, block.label);
-    if (held == Operand{index, UINT32_MAX}) return masked;
-    // Both architectures are little-endian. The kernel drops the upper half of an int, so that must not count.
-    return code_.step(kLoadWord, offsetof(seccomp_data, args) + index * sizeof(uint64_t), masked);
+  const std::vector<NumberRange> ranges = number_ranges(settings, variant);
+  auto steps_left = static_cast<uint32_t>(2 * ranges.size());
+  for (const NumberRange& range : ranges) {
+    steps_left -= 2;
+    head.push_back(BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, range.last, 1, 0));
+    head.push_back(range.action ? sock_filter BPF_STMT(BPF_RET | BPF_K, *range.action)
+                                : sock_filter BPF_STMT(BPF_JMP | BPF_JA, steps_left));
   }
-
-  Block test(const ArgumentTest& test, const Block& passed, const Block& failed) {
-    if (test.kind == ArgumentTest::Kind::kAlways) return passed;
-    const bool any_bit = test.kind == ArgumentTest::Kind::kAnyBit;
-    const Operand operand{test.index, any_bit ? UINT32_MAX : test.mask};
-    Label on_match = enter(passed, operand);
-    Label otherwise = enter(failed, operand);
-    if (any_bit) return {code_.branch(BPF_JSET, test.mask, on_match, otherwise), operand};
-    if (test.kind == ArgumentTest::Kind::kNoneOf) std::swap(on_match, otherwise);
-    for (const uint32_t value : test.values) otherwise = code_.branch(BPF_JEQ, value, on_match, otherwise);
-    return {otherwise, operand};
-  }
-
-  Label decide(const NumberRange& range) {
-    Block rest{code_.result(range.action)};
-    for (const SyscallCase* exception : std::views::reverse(range.cases)) {
-      const Block matched{code_.result(action_for(*exception, variant_.circumstances))};
-      rest = test(exception->first, test(exception->second, matched, rest), rest);
-    }
-    return enter(rest, std::nullopt);
-  }
-
-  /// A few single numbers amid one other fate take a comparison each, where a search would take two.
-  std::optional<Label> pick_out(std::span<const NumberRange> ranges) {
-    constexpr std::ptrdiff_t kMostPicked = 4;
-    const auto is_wide = [](const NumberRange& range) { return range.first != range.last; };
-    const auto wide = std::ranges::find_if(ranges, is_wide);
-    const NumberRange& usual = wide == ranges.end() ? ranges.front() : *wide;
-    auto unusual = std::views::filter(ranges, [&](const NumberRange& range) { return !range.shares_fate_with(usual); });
-    if (std::ranges::distance(unusual) > kMostPicked || std::ranges::any_of(unusual, is_wide)) return std::nullopt;
-    Label rest = decide(usual);
-    for (const NumberRange& range : unusual) rest = code_.branch(BPF_JEQ, range.first, decide(range), rest);
-    return rest;
-  }
-
-  Label search(std::span<const NumberRange> ranges) {
-    if (const std::optional<Label> picked = pick_out(ranges)) return *picked;
-    const size_t half = ranges.size() / 2;
-    const Label above = search(ranges.subspan(half));
-    return code_.branch(BPF_JGT, ranges[half - 1].last, above, search(ranges.first(half)));
-  }
-
-  FilterVariant variant_;
-  BpfWriter code_;
-};
+  return head;
+}
 
 }  // namespace
 
@@ -198,7 +213,9 @@ Treatment treatment_of(const Syscall& call, const SyscallSettings& settings) {
 }
 
 std::vector<sock_filter> compile_filter(const SyscallSettings& settings, FilterVariant variant) {
-  return FilterWriter(variant).write(number_ranges(settings, variant));
+  std::vector<sock_filter> program = compile_head(settings, variant);
+  std::ranges::copy(compile_tree(settings, variant), std::back_inserter(program));
+  return program;
 }
 
 }  // namespace policyc

@@ -17,7 +17,6 @@
 #include <set>
 
 #include "base/text.h"
-#include "compiler/targets/bpf_writer.h"
 #include "compiler/targets/seccomp_compile.h"
 #include "tests/support/catch.h"
 
@@ -42,6 +41,9 @@ FilterRun run_filter(const std::vector<sock_filter>& program, const seccomp_data
         value = words.at(step.k / 4);
         run.read_arguments |= step.k > offsetof(seccomp_data, arch);
         break;
+      case BPF_LD | BPF_IMM:
+        value = step.k;
+        break;
       case BPF_ALU | BPF_AND | BPF_K:
         value &= step.k;
         break;
@@ -54,8 +56,8 @@ FilterRun run_filter(const std::vector<sock_filter>& program, const seccomp_data
       case BPF_JMP | BPF_JGT | BPF_K:
         at += value > step.k ? step.jt : step.jf;
         break;
-      case BPF_JMP | BPF_JSET | BPF_K:
-        at += (value & step.k) != 0 ? step.jt : step.jf;
+      case BPF_JMP | BPF_JGE | BPF_K:
+        at += value >= step.k ? step.jt : step.jf;
         break;
       case BPF_RET | BPF_K:
         run.action = step.k;
@@ -169,7 +171,9 @@ TEST_CASE("the embedded filters equal freshly compiled ones") {
     // The kernel compiles the filter at every start, in a time that grows with its length.
     const Circumstances circumstances = embedded.variant.circumstances;
     CAPTURE(int{circumstances});
-    CHECK(fresh.size() < ((circumstances & kNoNamespaces) != 0 ? 320 : 240));
+    CHECK(fresh.size() < ((circumstances & kNoNamespaces) != 0      ? 650
+                          : (circumstances & kSignalsUnscoped) != 0 ? 500
+                                                                    : 450));
   }
 }
 
@@ -205,7 +209,7 @@ TEST_CASE("the filter treats every call number as the table says") {
     const std::string fates[] = {"allowed", "supervised", refused, refused, kNoSuchCall};
     CHECK(filter.fate(data) == fates[static_cast<int>(treatment_of(call, {}))]);
     CHECK_FALSE(run.read_arguments);  // Or the kernel could not cache the answer.
-    CHECK(run.steps < 16);
+    CHECK(run.steps < 60);
   }
 }
 
@@ -230,26 +234,6 @@ TEST_CASE("every filter does as the tables say, however the denied calls break u
     }
     CAPTURE(one_in, int{circumstances});
     CHECK(wrong == 0);
-  }
-}
-
-TEST_CASE("a branch reaches both targets at any distance") {
-  for (int before = 0; before < 3; ++before) {
-    for (int after = 250; after < 260; ++after) {
-      for (const bool swapped : {false, true}) {
-        BpfWriter code;
-        uint32_t filler = 100;
-        const BpfWriter::Label one = code.result(1);
-        for (int count = 0; count < before; ++count) code.result(++filler);
-        const BpfWriter::Label two = code.result(2);
-        for (int count = 0; count < after; ++count) code.result(++filler);
-        code.step(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr),
-                  code.branch(BPF_JEQ, 7, swapped ? two : one, swapped ? one : two));
-        CAPTURE(before, after, swapped);
-        CHECK(run_filter(code.program(), {swapped ? 8 : 7}).action == 1);
-        CHECK(run_filter(code.program(), {swapped ? 7 : 8}).action == 2);
-      }
-    }
   }
 }
 
