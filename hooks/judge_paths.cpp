@@ -55,8 +55,8 @@ Verdict tool_write_verdict(const PolicyView& policy, const std::string& path) {
   const bool is_hidden = !files.read(path).allowed();
   for (const PathRule& rule : files.rules()) {
     const bool denies = rule.effect == PathEffect::kDenyWrite || (rule.effect == PathEffect::kDenyRead && is_hidden);
-    if (denies && rule.rule.origin.layer != Layer::kDefaults && rule.pattern.covers(path)) {
-      return {Decision::kDeny, rule.rule.str(), rule.rule.origin.str()};
+    if (denies && rule.rule->origin.layer != Layer::kDefaults && rule.pattern.covers(path)) {
+      return {Decision::kDeny, rule.rule->str(), rule.rule->origin.str()};
     }
   }
   verdict.decision = Decision::kAsk;

@@ -2,7 +2,7 @@
 """Usage: scripts/order_start_up.py [EXECUTABLE]
 
 Rewrites cli/start_up_order.ld with the functions that a hook and a sandboxed `true` run. It finds them by putting a
-breakpoint on every function of an optimised x86-64 build. Everything runs in a scratch home.
+breakpoint on every function of an optimised x86-64 build. Run it as an ordinary user. It works in a scratch home.
 """
 import ctypes
 import json
@@ -26,6 +26,9 @@ EVENT_EXEC = 4
 RIP_OFFSET = 128
 WAIT_ALL = 0x40000000
 BREAKPOINT = 0xCC
+
+# A function's address, and the process that runs it: "hook", "launcher" or "supervisor".
+Use = tuple[int, str]
 
 libc = ctypes.CDLL(None)
 libc.ptrace.argtypes = [ctypes.c_long] * 4
@@ -57,7 +60,7 @@ def start_stopped(command: list[str], text: str) -> int:
     return pid
 
 
-def reached_by(command: list[str], addresses: set[int], text: str = "") -> set[int]:
+def reached_by(command: list[str], addresses: set[int], text: str = "") -> set[Use]:
     """Which of the addresses `command` runs, up to the point where each of its processes becomes another program."""
     image = Path(command[0]).read_bytes()  # Code lies at the same offset in the file as in memory.
     first = start_stopped(command, text)
@@ -72,7 +75,8 @@ def reached_by(command: list[str], addresses: set[int], text: str = "") -> set[i
     libc.ptrace(SETOPTIONS, first, 0, FOLLOW_FORK_VFORK_CLONE_EXEC)
     libc.ptrace(CONT, first, 0, 0)
 
-    reached: set[int] = set()
+    first_role = "hook" if command[1] == "hook" else "launcher"
+    reached: set[Use] = set()
     while True:
         pid, status = os.waitpid(-1, WAIT_ALL)
         if not os.WIFSTOPPED(status):
@@ -82,19 +86,19 @@ def reached_by(command: list[str], addresses: set[int], text: str = "") -> set[i
                 sys.exit(f"{' '.join(command)} failed")
             return reached
         number, event = os.WSTOPSIG(status), status >> 16
+        if pid not in memory:  # A fork has to fault its code in again.
+            memory[pid] = os.open(f"/proc/{pid}/mem", os.O_RDWR)
+            os.pwrite(memory[pid], armed, base + low)
         if number == signal.SIGTRAP and event == 0:
-            if pid not in memory:
-                memory[pid] = os.open(f"/proc/{pid}/mem", os.O_RDWR)
             address = libc.ptrace(PEEKUSER, pid, RIP_OFFSET, 0) - 1 - base
             os.pwrite(memory[pid], image[address:address + 1], base + address)
             libc.ptrace(POKEUSER, pid, RIP_OFFSET, base + address)
-            reached.add(address)
+            reached.add((address, "supervisor" if len(memory) > 2 and pid != first else first_role))
         passed_on = 0 if number in (signal.SIGTRAP, signal.SIGSTOP) else number
         libc.ptrace(DETACH if event == EVENT_EXEC else CONT, pid, 0, passed_on)
 
 
-def reached_in_daily_use(executable: str, addresses: set[int], home: Path) -> tuple[set[int], set[int]]:
-    """By a sandbox, and by a hook."""
+def reached_in_daily_use(executable: str, addresses: set[int], home: Path) -> set[Use]:
     project = home / "project"
     session = home / ".claude/session-env/order"
     for folder in (project / "src", session, home / ".ssh", home / "tmp"):
@@ -116,17 +120,16 @@ def reached_in_daily_use(executable: str, addresses: set[int], home: Path) -> tu
     def shell_call(script: str) -> str:
         return event(hook_event_name="PreToolUse", tool_name="Bash", tool_use_id="1", tool_input={"command": script})
 
-    by_run = reached_by([executable, "run", "--", "true"], addresses)
-    by_hook: set[int] = set()
+    reached = reached_by([executable, "run", "--", "true"], addresses)
     for agent in ("claude", "codex"):
         hook = [executable, "hook", agent]
         output_of(executable, "install", agent)
         output_of(*hook, text=event(hook_event_name="SessionStart", source="startup"))
         for script in ("git status && npm test 2>&1 | tail -20", "cat src/main.c", "make test > test.log"):
-            by_hook |= reached_by(hook, addresses, shell_call(script))
+            reached |= reached_by(hook, addresses, shell_call(script))
     answer = json.loads(output_of(executable, "hook", "codex", text=shell_call("true")))
     wrapped = shlex.split(answer["hookSpecificOutput"]["updatedInput"]["command"])
-    return by_run | reached_by([executable, *wrapped[1:]], addresses), by_hook
+    return reached | reached_by([executable, *wrapped[1:]], addresses)
 
 
 def archive_members() -> dict[str, str]:
@@ -141,6 +144,8 @@ def archive_members() -> dict[str, str]:
 
 
 def input_section(names: list[str], members: dict[str, str]) -> str:
+    if "_start" in names:
+        return "*crt1.o(.text)"
     for name in names:
         if name in members:
             return f"{members[name]}(.text*)"
@@ -148,14 +153,25 @@ def input_section(names: list[str], members: dict[str, str]) -> str:
     return "*(.text.{}*)".format(max(names).split(".")[0])
 
 
+def place_of(roles: set[str]) -> int:
+    """Each process finds its code in one stretch."""
+    if "supervisor" in roles:
+        return 2 if "hook" in roles else 1
+    if "hook" in roles:
+        return 3 if "launcher" in roles else 4
+    return 0
+
+
 def main() -> None:
     executable = os.path.realpath(sys.argv[1] if len(sys.argv) > 1 else str(ROOT / "build/policyc"))
     functions = functions_in(executable)
-    with tempfile.TemporaryDirectory() as home:
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as home:
         used = reached_in_daily_use(executable, set(functions), Path(home).resolve())
     members = archive_members()
-    run, hook = ({input_section(functions[address], members) for address in reached} for reached in used)
-    sections = [*sorted(run - hook), "*(.text.startup .text.startup.*)", *sorted(run & hook), *sorted(hook - run)]
+    roles: dict[str, set[str]] = {"*(.text.startup .text.startup.*)": {"hook", "launcher"}}
+    for address, role in used:
+        roles.setdefault(input_section(functions[address], members), set()).add(role)
+    sections = sorted(roles, key=lambda section: (place_of(roles[section]), section))
     lines = "".join(f"{section}\n" for section in sections)
     script = f"{HEADER}SECTIONS {{ .text.start_up : {{\n{lines}}} }} INSERT BEFORE .text;\n"
     (ROOT / "cli/start_up_order.ld").write_text(script)

@@ -54,8 +54,8 @@ class RuleIndex {
 };
 
 std::string identity_of(const PathRule& rule) {
-  std::string text = cat(static_cast<int>(rule.effect), ' ', static_cast<int>(rule.rule.origin.layer), ' ',
-                         rule.rule.is_searched_for, rule.pattern.str());
+  std::string text = cat(static_cast<int>(rule.effect), ' ', static_cast<int>(rule.rule->origin.layer), ' ',
+                         rule.rule->is_searched_for, rule.pattern.str());
   for (const PathPattern& exception : rule.exceptions) text += cat('\0', exception.str());
   return text;
 }
@@ -97,7 +97,7 @@ struct PathSearch {
       const bool is_reopened = std::ranges::any_of(eager, reopens);
       const auto settles = [&](const PathRule* rule) {
         const bool holds =
-            rule->effect == kDenyRead ? !is_reopened && rule->rule.is_searched_for : rule->effect != kFolderOnly;
+            rule->effect == kDenyRead ? !is_reopened && rule->rule->is_searched_for : rule->effect != kFolderOnly;
         comparison.work.spend(1);
         return holds && rule->exceptions.empty() && rule->pattern.covers(path);
       };
@@ -124,7 +124,7 @@ struct PathSearch {
       }
     });
     const bool is_grant = changed.effect == kAllowRead || changed.effect == kAllowWrite;
-    if (!is_done) comparison.add_undecided(kind, changed.rule, is_grant, kTooMuchWork);
+    if (!is_done) comparison.add_undecided(kind, *changed.rule, is_grant, kTooMuchWork);
   }
 
   Comparison& comparison;
@@ -161,10 +161,10 @@ void compare_reads(Comparison& comparison, const FilePolicy& before, const FileP
       bool is_unsearched = false;
       for (const PathRule* rule : search.new_denies.above(path)) {
         if (!rule->pattern.covers(path)) continue;
-        if (rule->rule.is_searched_for) return false;
-        is_unsearched = deny->rule.is_searched_for;
+        if (rule->rule->is_searched_for) return false;
+        is_unsearched = deny->rule->is_searched_for;
       }
-      if (is_unsearched) comparison.add_undecided("read", deny->rule, false, "what replaces it is not searched for");
+      if (is_unsearched) comparison.add_undecided("read", *deny->rule, false, "what replaces it is not searched for");
       return is_unsearched;
     });
   }
@@ -234,7 +234,7 @@ void compare_writes(Comparison& comparison, const std::string& kind, FilePolicy 
       // The reserved names of /tmp split no class, so one of them cannot stand for the other matches of a wildcard.
       const bool is_unsure = !deny->pattern.is_literal() && after.is_shared_entry(path) && !is_within(base, path) &&
                              after.write(path).rule.ends_with("other programs rely on");
-      if (is_unsure) comparison.add_undecided(kind, deny->rule, false, "it overlaps the reserved names of /tmp");
+      if (is_unsure) comparison.add_undecided(kind, *deny->rule, false, "it overlaps the reserved names of /tmp");
       return is_unsure;
     });
   }

@@ -61,9 +61,9 @@ class PathLinter {
   void check(const FileSettings& settings) {
     std::set<std::string> kept;
     for (const PathRule& rule : policy_.rules()) {
-      if (rule.rule.key.empty() || rule.rule.origin.layer == Layer::kDefaults) continue;
-      kept.insert(rule.rule.str());
-      if (rule.rule.key == "filesystem.allow_write") check_write_grant(rule);
+      if (rule.rule->key.empty() || rule.rule->origin.layer == Layer::kDefaults) continue;
+      kept.insert(rule.rule->str());
+      if (rule.rule->key == "filesystem.allow_write") check_write_grant(rule);
       if (rule.effect == PathEffect::kAllowRead) check_read_grant(rule);
       if (rule.effect == PathEffect::kDenyWrite) check_write_deny(rule);
       if (rule.effect == PathEffect::kDenyRead) check_read_deny(rule);
@@ -102,8 +102,8 @@ class PathLinter {
     if (verdict.allowed()) return nullptr;
     const PathRule* found = nullptr;
     for (const PathRule& rule : policy_.rules()) {
-      if (rule.effect == PathEffect::kDenyRead && rule.rule.str() == verdict.rule) found = &rule;
-      const bool opens_part = rule.effect == PathEffect::kAllowRead && rule.rule.origin.layer != Layer::kDefaults &&
+      if (rule.effect == PathEffect::kDenyRead && rule.rule->str() == verdict.rule) found = &rule;
+      const bool opens_part = rule.effect == PathEffect::kAllowRead && rule.rule->origin.layer != Layer::kDefaults &&
                               is_within(rule.pattern.base(), pattern.base()) &&
                               (!rule.pattern.is_literal() || rule.pattern.base() != pattern.base());
       if (opens_part) return nullptr;
@@ -115,23 +115,23 @@ class PathLinter {
     const PathPattern& pattern = grant.pattern;
     for (const PathRule& deny : policy_.rules()) {
       const bool denies = deny.effect == PathEffect::kProtect || deny.effect == PathEffect::kDenyWrite;
-      if (denies && covers_all(deny, pattern)) return findings_.add_shadowed(grant.rule, deny.rule);
+      if (denies && covers_all(deny, pattern)) return findings_.add_shadowed(*grant.rule, *deny.rule);
     }
-    if (const PathRule* deny = hiding(pattern)) return findings_.add_shadowed(grant.rule, deny->rule);
+    if (const PathRule* deny = hiding(pattern)) return findings_.add_shadowed(*grant.rule, *deny->rule);
     // The workspace is writable anyway.
-    const bool is_relative = !grant.rule.text.starts_with('/') && !grant.rule.text.starts_with('~');
+    const bool is_relative = !grant.rule->text.starts_with('/') && !grant.rule->text.starts_with('~');
     if (is_within(pattern.base(), places_.workspace) && (is_relative || !is_within(places_.home, places_.workspace))) {
       return;
     }
     if (pattern.covers(join_path(places_.home, ".any-name"))) {
-      return findings_.add("writable-home", grant.rule,
+      return findings_.add("writable-home", *grant.rule,
                            "makes the whole home folder writable, with programs and settings that run outside the "
                            "sandbox; name the folders that commands need");
     }
     for (const auto& [folder, what] : programs_) {
       const std::string program = parent_of(pattern.base()) == folder ? pattern.base() : join_path(folder, "any-name");
       if (!pattern.covers(program) || !policy_.write(program).allowed()) continue;
-      return findings_.add("writable-programs", grant.rule,
+      return findings_.add("writable-programs", *grant.rule,
                            cat("lets commands write to ", shown(folder), ", which ", what,
                                ", so their code would run outside the sandbox; grant a narrower folder, or add that "
                                "one to filesystem.deny_write"));
@@ -141,7 +141,7 @@ class PathLinter {
   void check_read_grant(const PathRule& grant) {
     const PathPattern& pattern = grant.pattern;
     if (const PathRule* deny = pattern.is_literal() ? hiding(pattern) : nullptr) {
-      return findings_.add_shadowed(grant.rule, deny->rule);
+      return findings_.add_shadowed(*grant.rule, *deny->rule);
     }
     bool reopens_some = false;
     for (const PathRule& deny : policy_.rules()) {
@@ -152,17 +152,17 @@ class PathLinter {
                                     (deny.pattern.reaches_beneath(pattern.base()) || is_within(store, pattern.base())));
       // On another machine the workspace may well be in the home folder.
       reopens_some |= pattern.base() == places_.workspace && deny.pattern.covers(places_.home);
-      if (deny.rule.origin.layer != Layer::kDefaults) continue;
+      if (deny.rule->origin.layer != Layer::kDefaults) continue;
       if (is_inside ? !is_harmless(pattern) : pattern.covers(store) && policy_.read(store).allowed()) {
         return findings_.add(
-            "exposed-credentials", grant.rule,
+            "exposed-credentials", *grant.rule,
             cat("lets commands read ", is_inside && pattern.base() != store ? "part of " : "", shown(store),
                 ", which holds credentials; name only files without secrets, or use a "
                 "[[credential]]"));
       }
     }
     if (reopens_some) return;
-    findings_.add("ineffective-rule", grant.rule,
+    findings_.add("ineffective-rule", *grant.rule,
                   "reopens nothing: no deny_read hides it, and it does not lift a more specific one; remove it");
   }
 
@@ -176,20 +176,20 @@ class PathLinter {
     const PathPattern& pattern = deny.pattern;
     if (pattern.is_literal()) return;
     const auto is_root = [](const PathRule& rule) { return rule.effect == PathEffect::kAllowWrite; };
-    if (pattern.floats_beneath(places_.workspace)) return slow_.push_back(&deny.rule);
+    if (pattern.floats_beneath(places_.workspace)) return slow_.push_back(&*deny.rule);
     if (std::ranges::any_of(policy_.rules(), [&](const PathRule& rule) {
           return is_root(rule) && (rule.pattern.covers(pattern.base()) || pattern.reaches_beneath(rule.pattern.base()));
         })) {
-      findings_.add("engine-limit", deny.rule,
+      findings_.add("engine-limit", *deny.rule,
                     "has a wildcard, so the namespaces engine (WSL2) refuses to run; name the paths if you need it");
     }
   }
 
   void check_read_deny(const PathRule& deny) {
     if (deny.pattern.is_literal() && deny.pattern.base() == "/") {
-      findings_.add("cannot-run", deny.rule, "hides every program, so nothing can start; name the folders to hide");
+      findings_.add("cannot-run", *deny.rule, "hides every program, so nothing can start; name the folders to hide");
     } else if (deny.pattern.covers(places_.workspace) && !policy_.read(places_.workspace).allowed()) {
-      findings_.add("cannot-run", deny.rule,
+      findings_.add("cannot-run", *deny.rule,
                     R"(hides the workspace, so nothing can start there; narrow it, or add allow_read = ["."])");
     }
   }

@@ -41,17 +41,17 @@ std::pair<size_t, size_t> specificity(const PathPattern& pattern, std::string_vi
 }
 
 bool reopens(const PathRule& allow, const PathRule& deny, std::string_view path) {
-  const Layer own = allow.rule.origin.layer;
-  const Layer other = deny.rule.origin.layer;
+  const Layer own = allow.rule->origin.layer;
+  const Layer other = deny.rule->origin.layer;
   if (allow.effect != PathEffect::kAllowRead || own < other || !applies(allow, path)) return false;
   return std::pair(specificity(allow.pattern, path), own) > std::pair(specificity(deny.pattern, path), other);
 }
 
 std::string describe_path_rule(const PathRule& rule) {
-  if (!rule.rule.key.empty()) return rule.rule.str();
+  if (!rule.rule->key.empty()) return rule.rule->str();
   const bool is_protection = rule.effect == PathEffect::kProtect || rule.effect == PathEffect::kFolderOnly ||
                              rule.effect == PathEffect::kNoLinks;
-  return cat(is_protection ? "always protected: " : "", printable(rule.rule.text));
+  return cat(is_protection ? "always protected: " : "", printable(rule.rule->text));
 }
 
 /// Lower case, with the only two characters beyond ASCII that file systems take for ASCII letters.
@@ -128,7 +128,7 @@ const PathRule* FilePolicy::hiding_rule(std::string_view path) const {
   for (const PathRule& deny : above) {
     if (deny.effect != PathEffect::kDenyRead || !applies(deny, path)) continue;
     if (std::ranges::any_of(above, [&](const PathRule& allow) { return reopens(allow, deny, path); })) continue;
-    if (strongest == nullptr || deny.rule.origin.layer > strongest->rule.origin.layer) strongest = &deny;
+    if (strongest == nullptr || deny.rule->origin.layer > strongest->rule->origin.layer) strongest = &deny;
   }
   return strongest;
 }
@@ -140,7 +140,7 @@ Verdict FilePolicy::read(std::string_view path) const {
   if (const PathRule* rule = hiding_rule(path)) return denied_by(*rule, path);
   for (const PathRule& rule : rules(Bearing::kAbove, path)) {
     if (rule.effect == PathEffect::kAllowRead && applies(rule, path)) {
-      return {Decision::kAllow, describe_path_rule(rule), rule.rule.origin.str()};
+      return {Decision::kAllow, describe_path_rule(rule), rule.rule->origin.str()};
     }
   }
   return allowed_by_default("readable unless hidden");
@@ -199,7 +199,7 @@ Verdict FilePolicy::write(std::string_view path, bool is_folder, GateKind* passe
     }
   }
   if (const PathRule* rule = maybe_hidden ? hiding_rule(path) : nullptr) return denied_by(*rule, path);
-  if (grant != nullptr) return {Decision::kAllow, describe_path_rule(*grant), grant->rule.origin.str()};
+  if (grant != nullptr) return {Decision::kAllow, describe_path_rule(*grant), grant->rule->origin.str()};
 
   if (!is_within(path, workspace_) && std::ranges::count(shared_folders_, path) == 0) {
     if (std::optional<Verdict> shared = write_in_shared_folder(path)) return std::move(*shared);
@@ -269,7 +269,7 @@ Verdict FilePolicy::move_to(std::string_view from, std::string_view to, FileType
         return denied_by(rule, {}, "it leads to a path under the rule ");
       }
     } else if (type == FileType::kLink && rule.effect != PathEffect::kNoLinks && is_within(rule.pattern.base(), to)) {
-      return {Decision::kDeny, cat("a link here would redirect ", describe_path_rule(rule)), rule.rule.origin.str()};
+      return {Decision::kDeny, cat("a link here would redirect ", describe_path_rule(rule)), rule.rule->origin.str()};
     }
   }
   return verdict;
@@ -302,16 +302,16 @@ FilePolicy::Reach FilePolicy::reach(std::string_view folder) const {
 }
 
 Verdict FilePolicy::denied_by(const PathRule& rule, std::string_view path, std::string_view preface) const {
-  const Origin& origin = rule.rule.origin;
+  const Origin& origin = rule.rule->origin;
   Verdict verdict{Decision::kDeny, cat(preface, describe_path_rule(rule)), origin.str()};
-  if (rule.rule.key.empty() || origin.layer == Layer::kAdministrator) return verdict;
+  if (rule.rule->key.empty() || origin.layer == Layer::kAdministrator) return verdict;
   const bool can_reopen =
       rule.effect == PathEffect::kDenyRead && !path.empty() &&
       (origin.layer == Layer::kDefaults || !rule.pattern.is_literal() || path != rule.pattern.base());
   if (can_reopen) {
     verdict.remedy = policy_line("filesystem.allow_read", as_rule_text(path));
   } else if (origin.layer != Layer::kDefaults) {
-    verdict.remedy = cat("remove ", in_quotes(rule.rule.text), " from ", origin.str());
+    verdict.remedy = cat("remove ", in_quotes(rule.rule->text), " from ", origin.str());
   }
   return verdict;
 }

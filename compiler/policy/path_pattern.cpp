@@ -146,17 +146,18 @@ std::optional<std::string> path_rule_problem(std::string_view text) {
 }
 
 PathPattern::PathPattern(std::string base, std::string_view glob) : base_(std::move(base)) {
+  if (glob.empty()) return;
   std::vector<std::string_view> components = split(glob, '/');
   std::erase(components, ".");
   while (!components.empty() && components.back() == "**") components.pop_back();  // A match covers its tree anyway.
   if (components.size() > kMaxComponents) throw Error(cat("too many components in the path ", in_quotes(glob)));
-  for (const std::string_view component : components) {
-    if (const auto name = components_.empty() ? literal_name(component) : std::nullopt) {
-      base_ = *name == ".." ? std::string(parent_of(base_)) : join_path(base_, *name);
-      continue;
-    }
-    if (component == "**") any_depth_ |= Progress{1} << components_.size();
-    components_.emplace_back(component);
+  auto rest = components.begin();
+  for (std::optional<std::string> name; rest != components.end() && (name = literal_name(*rest)); ++rest) {
+    base_ = *name == ".." ? std::string(parent_of(base_)) : join_path(base_, *name);
+  }
+  components_ = std::vector<std::string>(rest, components.end());
+  for (size_t i = 0; i < components_.size(); ++i) {
+    if (components_[i] == "**") any_depth_ |= Progress{1} << i;
   }
 }
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <utility>
 #include <vector>
 
 #include "compiler/policy/path_pattern.h"
@@ -25,11 +27,23 @@ enum class GateKind : uint8_t { kNone, kGitConfig, kGitCommonDir, kGitFile };
 /// The protected name beside a git config file under which its next version is prepared.
 inline constexpr const char* kGitConfigStaging = "config.policyc";
 
+/// A rule that is cheap to copy. Every start makes hundreds of path rules, and many of them cite the same one.
+class SharedRule {
+ public:
+  SharedRule(Rule rule = {}) : rule_(std::make_shared<const Rule>(std::move(rule))) {}  // NOLINT(*-explicit-*)
+
+  const Rule& operator*() const { return *rule_; }
+  const Rule* operator->() const { return rule_.get(); }
+
+ private:
+  std::shared_ptr<const Rule> rule_;
+};
+
 struct PathRule {
   PathEffect effect;
   PathPattern pattern;
   /// For what is built in, `key` is empty and `text` is a phrase, such as "Claude Code's settings".
-  Rule rule;
+  SharedRule rule;
   /// The rule does not apply to what these cover.
   std::vector<PathPattern> exceptions = {};
   GateKind gate = GateKind::kNone;

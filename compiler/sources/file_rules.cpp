@@ -90,16 +90,18 @@ class FileRuleBuilder {
   }
 
   void add_built_in(PathEffect effect, const std::string& path, std::string phrase) {
-    rules_.push_back({effect, PathPattern(path), {"", std::move(phrase), {std::string(kBuiltIn)}}});
+    rules_.push_back({effect, PathPattern(path), Rule{"", std::move(phrase), {std::string(kBuiltIn)}}});
   }
 
   std::vector<PathPattern> anchor(std::string_view text) const {
-    if (text.starts_with('/')) return {PathPattern("/", text)};
-    if (text == "~" || text.starts_with("~/")) return {PathPattern(places_.home, text.substr(1))};
-    if (!text.starts_with("**/")) return {PathPattern(places_.workspace, text)};
     std::vector<PathPattern> patterns;
-    patterns.reserve(roots_.size());
-    for (const std::string& root : roots_) patterns.emplace_back(root, text);
+    if (text.starts_with("**/")) {
+      for (const std::string& root : roots_) patterns.emplace_back(root, text);
+    } else if (text == "~" || text.starts_with("~/")) {
+      patterns.emplace_back(places_.home, text.substr(1));
+    } else {
+      patterns.emplace_back(text.starts_with('/') ? "/" : places_.workspace, text);
+    }
     return patterns;
   }
 
@@ -139,7 +141,7 @@ class FileRuleBuilder {
     if (is_within(pattern.base(), "/dev")) add_devices_at(pattern.base(), pattern, rule);
   }
 
-  void add_devices_at(const std::string& path, const PathPattern& pattern, const Rule& rule) {
+  void add_devices_at(const std::string& path, const PathPattern& pattern, const SharedRule& rule) {
     const Result<FileType> type = files_.type_of(path);
     if (!type || is_the_sandboxes_own(path)) return;
     if (*type == FileType::kFolder) {
@@ -169,7 +171,7 @@ class FileRuleBuilder {
     }
     for (const Rule& rule : grants) add_grant(PathEffect::kAllowWrite, rule);
     for (const PathRule& rule : rules_) {
-      const bool is_root = rule.effect == PathEffect::kAllowWrite && !rule.rule.key.empty();
+      const bool is_root = rule.effect == PathEffect::kAllowWrite && !rule.rule->key.empty();
       if (is_root && std::ranges::count(roots_, rule.pattern.base()) == 0) roots_.push_back(rule.pattern.base());
     }
   }
@@ -180,20 +182,20 @@ class FileRuleBuilder {
                                [&](const PathPattern& open) { return open.covers(link) && open.base() != link; });
   }
 
-  void add_grant(PathEffect effect, const Rule& rule) {
-    for (const PathPattern& pattern : anchor(rule.text)) {
+  void add_grant(PathEffect effect, const SharedRule& rule) {
+    for (const PathPattern& pattern : anchor(rule->text)) {
       const ResolvedPath base = resolve(pattern.base());
       if (std::ranges::any_of(base.links, [&](const std::string& link) { return may_be_planted(link); })) continue;
       rules_.push_back({effect, PathPattern(base.path, pattern.glob()), rule});
     }
   }
 
-  void add_deny(PathEffect effect, const Rule& rule) {
-    for (const PathPattern& pattern : anchor(rule.text)) add_deny(effect, pattern, rule);
+  void add_deny(PathEffect effect, const SharedRule& rule) {
+    for (const PathPattern& pattern : anchor(rule->text)) add_deny(effect, pattern, rule);
   }
 
   /// The links on the way are held as well: pointing one elsewhere would free the target in the next run.
-  void add_deny(PathEffect effect, const PathPattern& pattern, const Rule& rule) {
+  void add_deny(PathEffect effect, const PathPattern& pattern, const SharedRule& rule) {
     const ResolvedPath base = resolve(pattern.base());
     rules_.push_back({effect, PathPattern(base.path, pattern.glob()), rule});
     for (const std::string& link : base.links) rules_.push_back({PathEffect::kDenyWrite, PathPattern(link), rule});
@@ -203,7 +205,7 @@ class FileRuleBuilder {
     PathRules globs;  // A copy, because the walk adds rules.
     std::ranges::copy_if(rules_, std::back_inserter(globs), [](const PathRule& rule) {
       return (rule.effect == PathEffect::kDenyRead || rule.effect == PathEffect::kAllowRead) &&
-             !rule.pattern.is_literal() && rule.rule.is_searched_for;
+             !rule.pattern.is_literal() && rule.rule->is_searched_for;
     });
     for (const auto& [rule, find] : match_globs(globs, files_)) {
       if (find.error == 0) {

@@ -24,9 +24,12 @@ void append_to(Settings& settings, Rule rule) {
 
 template <Rules FileSettings::*list>
 void append_denied_path(Settings& settings, Rule rule) {
-  for (std::string& spelling : unicode_spellings(rule.text)) {
-    rule.text = std::move(spelling);
-    (settings.filesystem.*list).push_back(rule);
+  std::vector<std::string> spellings = unicode_spellings(rule.text);
+  Rules& rules = settings.filesystem.*list;
+  rules.push_back(std::move(rule));
+  for (size_t i = 1; i < spellings.size(); ++i) {
+    rules.push_back(rules.back());
+    rules.back().text = std::move(spellings[i]);
   }
 }
 

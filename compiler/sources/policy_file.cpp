@@ -16,12 +16,21 @@ std::string briefly_quoted(std::string_view text) {
   return cat(in_quotes(text.substr(0, kLongest)), text.size() > kLongest ? "..." : "");
 }
 
+constexpr size_t kEntriesReserved = 1024;
+
+size_t values_in(const Node& node) {
+  size_t count = node.children.empty() ? 1 : 0;
+  for (const Node& child : node.children) count += values_in(child);
+  return count;
+}
+
 class PolicyReader {
  public:
   PolicyReader(const std::string& file, Layer layer) : file_(file), layer_(layer) {}
 
   PolicyFile read(const Node& root) {
     if (expect(root, Node::Kind::kTable, "a policy", R"(such as {"network": {"allow": ["example.com"]}})")) {
+      result_.entries.reserve(std::min(values_in(root), kEntriesReserved));
       read_section(root, "");
     }
     return std::move(result_);

@@ -28,13 +28,13 @@ class ProtectedGit {
   void protect_git_folder(const std::string& folder);
   std::vector<std::string> protect_repository(const std::string& own, const std::string& work_tree);
   /// Protects a config file and all that it includes, and adds their values of core.hooksPath to `hooks_paths`.
-  GitConfig protect_config(const std::string& path, const Rule& rule, std::vector<std::string>& hooks_paths,
+  GitConfig protect_config(const std::string& path, const SharedRule& rule, std::vector<std::string>& hooks_paths,
                            std::set<std::string>& seen);
   std::string expand(const std::string& value, std::string_view folder) const;
 
   ProtectedSet& set_;
   const ProtectedList& list_;
-  const Rule& redirect_;
+  const SharedRule& redirect_;
   std::string home_;
   bool vetted_ = false;  ///< Of the work tree in hand.
   std::vector<std::string> user_hooks_paths_;

@@ -18,13 +18,15 @@ const Node& protected_member(const Node& table, std::string_view key) {
 }
 
 std::vector<std::string> protected_strings(const Node& table, std::string_view key) {
+  const std::vector<Node>& items = protected_member(table, key).children;
   std::vector<std::string> strings;
-  for (const Node& item : protected_member(table, key).children) strings.push_back(item.text);
+  strings.reserve(items.size());
+  for (const Node& item : items) strings.push_back(item.text);
   return strings;
 }
 
 Rule protected_rule(std::string_view phrase, const Node& at) {
-  return {{}, std::string(phrase), {cat("built-in ", kProtectedFile), at.position.line}};
+  return {{}, std::string(phrase), {"built-in protected.toml", at.position.line}};
 }
 
 void add_project_names(ProtectedNames& names, const Node* list, std::string_view phrase) {
@@ -61,14 +63,14 @@ ProtectedList read_protected_list(const Places& places) {
   ProtectedList list;
   for (const Node& group : protected_member(data, "group").children) {
     const Node& name = protected_member(group, "name");
-    if (list.own_files.text.empty()) list.own_files = protected_rule(name.text, name);
+    if (list.own_files->text.empty()) list.own_files = protected_rule(name.text, name);
     add_project_names(list.project, group.find("project"), name.text);
     add_user_names(list.user, group.find("user"), name.text, moved_by, places);
     const std::string named = cat("a program named in ", name.text);
     add_project_names(list.project_settings, group.find("project_settings"), named);
     add_user_names(list.user_settings, group.find("user_settings"), named, moved_by, places);
   }
-  add_user_names(list.state, data.find("state"), list.own_files.text, moved_by, places);
+  add_user_names(list.state, data.find("state"), list.own_files->text, moved_by, places);
 
   const Node& git = protected_member(data, "git");
   add_user_names(list.git_user_config, git.find("config"), "git's config", moved_by, places);

@@ -4,14 +4,14 @@
 #include <string>
 #include <vector>
 
+#include "compiler/policy/path_rule.h"
 #include "compiler/policy/places.h"
-#include "compiler/policy/rule.h"
 
 namespace policyc {
 
 struct ProtectedName {
   std::string path;
-  Rule rule;
+  SharedRule rule;
 };
 
 using ProtectedNames = std::vector<ProtectedName>;
@@ -31,7 +31,7 @@ struct ProtectedList {
   ProtectedNames user;
   ProtectedNames user_settings;
   ProtectedNames state;
-  Rule own_files;
+  SharedRule own_files;
 
   ProtectedNames git_user_config;
   ProtectedNames git_config_files;

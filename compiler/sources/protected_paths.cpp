@@ -179,7 +179,7 @@ class ProtectedPathFinder {
   }
 
   /// The last name of `settings` may hold wildcards.
-  void protect_programs(const std::string& settings, const std::string& project, const Rule& rule) {
+  void protect_programs(const std::string& settings, const std::string& project, const SharedRule& rule) {
     const auto protect_named_in = [&](const std::string& path) {
       for (const std::string& program : programs_.find(path, project)) {
         const std::string target = set_.pin(program, rule);
@@ -204,7 +204,7 @@ class ProtectedPathFinder {
   }
 
   Rule closed_folder_rule() const {
-    Rule rule = list_.own_files;
+    Rule rule = *list_.own_files;
     rule.text = "a closed folder, which may hold an agent's settings";
     return rule;
   }

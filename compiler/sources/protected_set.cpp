@@ -61,7 +61,7 @@ bool ProtectedSet::touches_writable(std::string_view path) const {
   return beneath != writable_roots_.end() && beneath->starts_with(prefix);
 }
 
-void ProtectedSet::add(PathEffect effect, PathPattern pattern, const Rule& rule, std::vector<PathPattern> exceptions) {
+void ProtectedSet::add(PathEffect effect, PathPattern pattern, const SharedRule& rule, std::vector<PathPattern> exceptions) {
   if (is_device_path(pattern.base())) return;
   if (!added_.insert(cat(pattern.base(), '\0', pattern.glob(), static_cast<char>(effect))).second) return;
   if (rules_.size() == most_rules_) {
@@ -71,19 +71,19 @@ void ProtectedSet::add(PathEffect effect, PathPattern pattern, const Rule& rule,
   rules_.push_back({effect, std::move(pattern), rule, std::move(exceptions)});
 }
 
-void ProtectedSet::add_gated(PathEffect effect, PathPattern pattern, const Rule& rule, GateKind gate) {
+void ProtectedSet::add_gated(PathEffect effect, PathPattern pattern, const SharedRule& rule, GateKind gate) {
   const size_t count = rules_.size();
   add(effect, std::move(pattern), rule);
   if (rules_.size() > count) rules_.back().gate = gate;
 }
 
-void ProtectedSet::add_git_folder(PathPattern pattern, const Rule& rule, bool vetted) {
+void ProtectedSet::add_git_folder(PathPattern pattern, const SharedRule& rule, bool vetted) {
   const size_t count = rules_.size();
   add(PathEffect::kNoLinks, std::move(pattern), rule);
   if (rules_.size() > count) rules_.back().vetted = vetted;
 }
 
-std::string ProtectedSet::pin(const std::string& path, const Rule& rule) {
+std::string ProtectedSet::pin(const std::string& path, const SharedRule& rule) {
   const PassedEntries passed(files_);
   ResolvedPath resolved = resolve_path(passed, path);
   steps_ += passed.paths().size();
@@ -103,15 +103,17 @@ std::string ProtectedSet::pin(const std::string& path, const Rule& rule) {
   return std::move(resolved.path);
 }
 
-void ProtectedSet::protect(const std::string& path, const Rule& rule, int link_depth) {
+void ProtectedSet::protect(const std::string& path, const SharedRule& rule, int link_depth) {
   protect_resolved(pin(path, rule), rule, link_depth);
 }
 
-void ProtectedSet::protect_in(const std::string& folder, std::string_view relative, const Rule& rule, int link_depth) {
-  std::string path = folder;
+void ProtectedSet::protect_in(const std::string& folder, std::string_view relative, const SharedRule& rule, int link_depth) {
+  std::string path;
+  path.reserve(folder.size() + 1 + relative.size());
+  path = folder;
   bool present = true;
   for (const std::string_view name : split(relative, '/')) {
-    path = join_path(path, name);
+    path.append(path == "/" ? "" : "/").append(name);
     if (!present) continue;
     const Result<FileType> type = files_.type_of(path);
     if (type && *type == FileType::kLink) return protect(join_path(folder, relative), rule, link_depth);
@@ -120,12 +122,12 @@ void ProtectedSet::protect_in(const std::string& folder, std::string_view relati
   protect_resolved(path, rule, present ? link_depth : 0);
 }
 
-void ProtectedSet::protect_resolved(const std::string& path, const Rule& rule, int link_depth) {
+void ProtectedSet::protect_resolved(const std::string& path, const SharedRule& rule, int link_depth) {
   add(PathEffect::kProtect, PathPattern(path), rule);
   if (link_depth > 0 && files_.is(path, FileType::kFolder)) follow_links_in(path, rule, link_depth);
 }
 
-void ProtectedSet::follow_links_in(const std::string& folder, const Rule& rule, int link_depth) {
+void ProtectedSet::follow_links_in(const std::string& folder, const SharedRule& rule, int link_depth) {
   if (link_depth == 0 || !searched_.emplace(folder, link_depth).second) return;
   for (const FolderEntry& entry : files_.entries(folder)) {
     if (entry.type == FileType::kFolder) {

@@ -22,21 +22,21 @@ class ProtectedSet {
   bool touches_writable(std::string_view path) const;
 
   /// Adds one rule as it is. Of two for the same paths, the first is kept.
-  void add(PathEffect effect, PathPattern pattern, const Rule& rule, std::vector<PathPattern> exceptions = {});
-  void add_gated(PathEffect effect, PathPattern pattern, const Rule& rule, GateKind gate);
-  void add_git_folder(PathPattern pattern, const Rule& rule, bool vetted);
+  void add(PathEffect effect, PathPattern pattern, const SharedRule& rule, std::vector<PathPattern> exceptions = {});
+  void add_gated(PathEffect effect, PathPattern pattern, const SharedRule& rule, GateKind gate);
+  void add_git_folder(PathPattern pattern, const SharedRule& rule, bool vetted);
   /// Keeps the absolute `path` leading where it does now, and returns that place without protecting it.
-  std::string pin(const std::string& path, const Rule& rule);
+  std::string pin(const std::string& path, const SharedRule& rule);
   /// Protects what the absolute `path` leads to, and follows the links in `link_depth` levels of folders from there.
-  void protect(const std::string& path, const Rule& rule, int link_depth = 0);
+  void protect(const std::string& path, const SharedRule& rule, int link_depth = 0);
   /// The same for a plain relative path in a `folder` that is known to be free of symlinks, which is quicker.
-  void protect_in(const std::string& folder, std::string_view relative, const Rule& rule, int link_depth = 0);
+  void protect_in(const std::string& folder, std::string_view relative, const SharedRule& rule, int link_depth = 0);
 
   PathRules take_rules() { return std::move(rules_); }
 
  private:
-  void protect_resolved(const std::string& path, const Rule& rule, int link_depth);
-  void follow_links_in(const std::string& folder, const Rule& rule, int link_depth);
+  void protect_resolved(const std::string& path, const SharedRule& rule, int link_depth);
+  void follow_links_in(const std::string& folder, const SharedRule& rule, int link_depth);
 
   ListedFiles files_;
   std::vector<std::string> writable_roots_;  ///< Sorted.

@@ -4,7 +4,7 @@
 
 namespace policyc {
 
-bool is_device_grant(const PathRule& rule) { return rule.rule.key == "filesystem.devices"; }
+bool is_device_grant(const PathRule& rule) { return rule.rule->key == "filesystem.devices"; }
 
 std::vector<std::string> lower_devices(const FilePolicy& policy) {
   std::set<std::string> nodes;

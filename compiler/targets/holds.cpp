@@ -228,7 +228,7 @@ class HoldBuilder {
           std::ranges::none_of(settled_, [&](const auto& hold) { return reaches(hold.first); })) {
         continue;
       }
-      throw Error(cat("this engine cannot hold ", rule.rule.str(), " (", rule.rule.origin.str(),
+      throw Error(cat("this engine cannot hold ", rule.rule->str(), " (", rule.rule->origin.str(),
                       "): mounts cannot deny a wildcard for files that are made later; name the paths instead"));
     }
   }

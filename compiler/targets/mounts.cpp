@@ -22,7 +22,7 @@ std::vector<std::string> writable_mounts(const FilePolicy& policy, const FileVie
     if (rule.effect != PathEffect::kAllowWrite || is_device_grant(rule)) continue;
     std::string folder = rule.pattern.base();
     // A cache folder that could not be made is no reason to mount the home writable.
-    if (rule.rule.key.empty() && !is_existing_folder(files, folder)) continue;
+    if (rule.rule->key.empty() && !is_existing_folder(files, folder)) continue;
     while (folder != "/" && !is_existing_folder(files, folder)) folder.resize(parent_of(folder).size());
     folders.insert(std::move(folder));
   }

@@ -69,9 +69,9 @@ class OciRootBuilder {
     paths.insert(policy_.places.workspace);
     for (const PathRule& rule : policy_.files.rules()) {
       // The built-in exceptions are for an agent on its user's own machine.
-      const bool adds = rule.effect == PathEffect::kAllowRead && rule.rule.origin.layer != Layer::kDefaults;
+      const bool adds = rule.effect == PathEffect::kAllowRead && rule.rule->origin.layer != Layer::kDefaults;
       if ((adds || rule.effect == PathEffect::kAllowWrite) && rule.pattern.covers("/")) {
-        throw Error(cat("this engine cannot hold ", rule.rule.str(), " (", rule.rule.origin.str(),
+        throw Error(cat("this engine cannot hold ", rule.rule->str(), " (", rule.rule->origin.str(),
                         "): the root is not the host's; name the folders instead"));
       }
       if (!adds) continue;

@@ -63,8 +63,8 @@ PlanJson path_rules_as_json(const PathRules& rules) {
   for (const PathRule& rule : rules) {
     PlanJson entry = {{"effect", kEffects.at(static_cast<size_t>(rule.effect))},
                       {"path", rule.pattern.str()},
-                      {"rule", rule.rule.key.empty() ? rule.rule.text : rule.rule.str()},
-                      {"source", rule.rule.origin.str()}};
+                      {"rule", rule.rule->key.empty() ? rule.rule->text : rule.rule->str()},
+                      {"source", rule.rule->origin.str()}};
     for (const PathPattern& exception : rule.exceptions) entry["except"].push_back(exception.str());
     list.push_back(std::move(entry));
   }

@@ -24,7 +24,7 @@ void refuse_what_gvisor_cannot_hold(const Policy& policy) {
   }
   for (const PathRule& rule : policy.files.rules()) {
     if (!is_device_grant(rule)) continue;
-    throw Error(cat("the gvisor engine cannot hold ", rule.rule.str(), " (", rule.rule.origin.str(),
+    throw Error(cat("the gvisor engine cannot hold ", rule.rule->str(), " (", rule.rule->origin.str(),
                     "): gVisor does not pass on the host's devices"));
   }
 }

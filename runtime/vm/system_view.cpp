@@ -52,7 +52,7 @@ SystemView::SystemView(const FilePolicy& policy, const std::string& rootfs, cons
     added_.push_back(path);
   };
   for (const PathRule& rule : policy.rules()) {
-    if (rule.effect != PathEffect::kAllowRead || rule.rule.key.empty() || rule.rule.origin.layer == Layer::kDefaults)
+    if (rule.effect != PathEffect::kAllowRead || rule.rule->key.empty() || rule.rule->origin.layer == Layer::kDefaults)
       continue;
     if (rule.pattern.is_literal()) {
       add(rule.pattern.base());

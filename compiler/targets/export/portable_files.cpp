@@ -180,12 +180,12 @@ class FileFlattener {
         draft_.lose(Drift::kLooser, root.rule, "a project's settings in this folder are not protected");
         continue;
       }
-      for (const ProtectedName& name : list.project) protect("./" + name.path, name.rule);
-      protect("./.git/" + list.git_hooks.path, list.git_hooks.rule);
-      protect("./.git/" + list.git_config_files.front().path, list.git_config_files.front().rule);
+      for (const ProtectedName& name : list.project) protect("./" + name.path, *name.rule);
+      protect("./.git/" + list.git_hooks.path, *list.git_hooks.rule);
+      protect("./.git/" + list.git_config_files.front().path, *list.git_config_files.front().rule);
     }
     for (const std::string& file : draft_.settings.files) {
-      if (is_within(file, places_.workspace)) protect(escape_wildcards(file), list.own_files);
+      if (is_within(file, places_.workspace)) protect(escape_wildcards(file), *list.own_files);
     }
     for (const ProtectedNames* names : {&list.user, &list.state, &list.git_user_config}) {
       for (const ProtectedName& name : *names) {
@@ -193,7 +193,7 @@ class FileFlattener {
           const std::string& base = grant.pattern.base();
           return !grant.rule.key.empty() && (is_within(name.path, base) || is_within(base, name.path));
         };
-        if (std::ranges::any_of(files_.allow_write, overlaps)) protect(escape_wildcards(name.path), name.rule);
+        if (std::ranges::any_of(files_.allow_write, overlaps)) protect(escape_wildcards(name.path), *name.rule);
       }
     }
   }
