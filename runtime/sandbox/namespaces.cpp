@@ -188,7 +188,10 @@ int Namespaces::run_helper(void* self) {
   shared.end_probe();
   const bool is_ready = outcome.step == nullptr;
   shared.wait_for(kMayFork);
-  if (is_ready) outcome = {"create a PID namespace", raw_syscall(SYS_clone, CLONE_PARENT | CLONE_NEWPID | SIGCHLD)};
+  if (is_ready)
+    outcome = {"create a PID namespace",
+               raw_syscall(SYS_clone, CLONE_PARENT | CLONE_PARENT_SETTID | CLONE_NEWPID | SIGCHLD, 0,
+                           reinterpret_cast<long>(&shared.child_))};
   if (is_ready && outcome.result == 0) (*shared.body_)();
   shared.outcome_ = outcome;
   return 0;
@@ -201,8 +204,9 @@ pid_t Namespaces::fork_inside(const std::function<void()>& body) {
     raw_syscall(SYS_wait4, std::exchange(helper_, -1));
   }
   inner_.reset();
-  if (outcome_.result <= 0) fail_to(outcome_.step, outcome_.result < 0 ? static_cast<int>(-outcome_.result) : ESRCH);
-  return static_cast<pid_t>(outcome_.result);
+  if (child_ > 0) return child_;
+  if (outcome_.result == 0) throw Error("the process that makes the namespaces was killed");
+  fail_to(outcome_.step, static_cast<int>(-outcome_.result));
 }
 
 void Namespaces::leave_mask_owner_behind() {

@@ -68,6 +68,7 @@ class Namespaces {
   void* stack_;
   pid_t parent_;
   pid_t helper_ = -1;
+  pid_t child_ = 0;  ///< The kernel sets it, so it is known even if the helper is killed at that moment.
   std::atomic<int> stage_ = 0;
   std::atomic<int> probing_ = 1;  ///< The kernel clears it if the helper dies.
   std::atomic<bool> can_mount_ = false;
