@@ -2,6 +2,9 @@
 
 #include <fcntl.h>
 
+#include <chrono>
+#include <tuple>
+
 #include "base/paths.h"
 #include "base/text.h"
 #include "runtime/git/linked_repositories.h"
@@ -24,12 +27,18 @@ Guard::Guard(const Policy& policy, const Plan& plan, DenialSink report)
   umask(first_umask_);
 }
 
-void Guard::begin_call() {
+std::shared_lock<std::shared_timed_mutex> Guard::begin_call() {
+  std::shared_lock in_hand(calls_);
   std::call_once(first_call_, [this] { nested_.emplace(policy_.places); });
   git_.settle();
+  return in_hand;
 }
 
 std::vector<std::string> Guard::conclude() {
+  // A worker may still be making a change for a command that was killed, which the checks below must see. One that is
+  // stuck, as on a dead file server, must not keep them from running.
+  constexpr std::chrono::seconds kPatience{5};
+  std::ignore = calls_.try_lock_until(std::chrono::system_clock::now() + kPatience);
   if (!nested_) return {};  // Nothing can have been written.
   git_.settle();
   std::vector<std::string> notices = disarm_linked_repositories(policy_, started_);

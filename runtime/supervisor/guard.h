@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 #include <set>
+#include <shared_mutex>
 #include <string>
 
 #include "compiler/policy/policy.h"
@@ -31,9 +32,10 @@ class Guard {
   GitGate& git() { return git_; }
   Ledger& ledger() { return ledger_; }
 
-  /// Comes before each call is handled.
-  void begin_call();
-  /// Comes once no command is left. Returns notices for the person.
+  /// Comes before each call is handled, and its result is kept until the call is done.
+  [[nodiscard]] std::shared_lock<std::shared_timed_mutex> begin_call();
+  /// Comes once no command is left. Waits for the calls in hand, lets no other begin, and returns notices for the
+  /// person.
   std::vector<std::string> conclude();
 
   /// These two record the command's Landlock rules, before it starts.
@@ -86,6 +88,7 @@ class Guard {
   Ledger& ledger_;
   GitGate git_;
   int64_t started_ = file_clock_now();
+  std::shared_timed_mutex calls_;
   std::once_flag first_call_;
   std::optional<NestedSettings> nested_;  ///< Set by the first call.
   std::mutex made_lock_;

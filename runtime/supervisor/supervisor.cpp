@@ -29,7 +29,7 @@ Reply Supervisor::handle(const Call& call) {
     return guard_.deny(DenialKind::kSyscall, refused->name, refused->verdict, refused->error);
   }
 
-  guard_.begin_call();
+  const auto in_hand = guard_.begin_call();
   Guard& g = guard_;
   const auto arg = [&](int index) { return call.arg(index); };
   const auto num = [&](int index) { return call.int_arg(index); };
