@@ -26,6 +26,14 @@ ino_t inode_of(int fd) {
   return fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
 }
 
+void add_open_files(const std::string& folder, std::multiset<std::string>& files) {
+  const Result<std::vector<FolderEntry>> entries = disk().list(folder);
+  if (!entries) return;
+  for (const FolderEntry& entry : *entries) {
+    if (const Result<std::string> target = disk().read_link(folder + entry.name)) files.insert(*target);
+  }
+}
+
 /// The sockets of this machine that listen on `port`. Nothing if that cannot be told.
 std::optional<std::vector<ino_t>> listeners_on(uint16_t port) {
   constexpr std::string_view kListening = "0A";
@@ -112,15 +120,16 @@ void HostNetwork::let_go(int socket) {
 void HostNetwork::let_go_of_closed() {
   const std::lock_guard lock(lock_);
   if (kept_.empty()) return;
-  std::set<std::string> held;
-  for (const pid_t pid : command_processes()) {
-    const std::string folder = cat("/proc/", pid, "/fd/");
-    const Result<std::vector<FolderEntry>> entries = disk().list(folder);
-    for (const FolderEntry& entry : entries ? *entries : std::vector<FolderEntry>()) {
-      if (const Result<std::string> target = disk().read_link(folder + entry.name)) held.insert(*target);
-    }
-  }
-  std::erase_if(kept_, [&](const KeptSocket& kept) { return !held.contains(cat("socket:[", kept.inode, ']')); });
+  // One descriptor of each is the kept one. Another thread holds a new socket until its caller has it, so this process
+  // is looked at first.
+  std::multiset<std::string> own;
+  add_open_files("/proc/self/fd/", own);
+  std::multiset<std::string> held;
+  for (const pid_t pid : command_processes()) add_open_files(cat("/proc/", pid, "/fd/"), held);
+  std::erase_if(kept_, [&](const KeptSocket& kept) {
+    const std::string name = cat("socket:[", kept.inode, ']');
+    return own.count(name) <= 1 && !held.contains(name);
+  });
 }
 
 void HostNetwork::note_server(int socket, uint16_t port) {
