@@ -153,7 +153,7 @@ PathPattern::PathPattern(std::string base, std::string_view glob) : base_(std::m
   if (components.size() > kMaxComponents) throw Error(cat("too many components in the path ", in_quotes(glob)));
   auto rest = components.begin();
   for (std::optional<std::string> name; rest != components.end() && (name = literal_name(*rest)); ++rest) {
-    base_ = *name == ".." ? std::string(parent_of(base_)) : join_path(base_, *name);
+    if (*name != ".") base_ = *name == ".." ? std::string(parent_of(base_)) : join_path(base_, *name);
   }
   components_ = std::vector<std::string>(rest, components.end());
   for (size_t i = 0; i < components_.size(); ++i) {

@@ -10,6 +10,7 @@
 #include "state/approvals.h"
 #include "state/ledger.h"
 #include "state/log.h"
+#include "state/memo_store.h"
 #include "state/session.h"
 #include "state/task_record.h"
 #include "state/trust.h"
@@ -83,6 +84,13 @@ const StoredFormat kStoredFormats[] = {
        Ledger& ledger = Ledger::of(folder + "/private");
        ledger.open_for_writing();
        require(!ledger.was_made_by_command(folder), "a damaged ledger does not claim a folder");
+     }},
+    {[](const std::string& folder) {
+       make_folders(folder);
+       MemoStore(folder).save("key", "result");
+     },
+     [](const std::string& folder, bool is_intact) {
+       require(MemoStore(folder).load("key").has_value() == is_intact, "only an intact result of a search is used");
      }},
 };
 

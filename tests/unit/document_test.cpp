@@ -99,6 +99,12 @@ TEST_CASE("a document past the size or nesting limit is refused") {
   CHECK_THROWS_WITH(parse_document(text, "f"), has("nested at most"));
 }
 
+TEST_CASE("TOML takes no letter for white space") {
+  const auto letter = GENERATE(as<std::string>(), "é", "Ж", "あ", "\uFE70");
+  CHECK(parse_toml(cat("a = \"\"\"\\\n", letter, "\"\"\""), "f").find("a")->text == letter);
+  CHECK_THROWS_WITH(parse_toml(cat("a = 1\n", letter, " = 2"), "f"), has("f:2:1"));
+}
+
 TEST_CASE("a table header with no name is an error with its line") {
   const auto text = GENERATE(as<std::string>(), "a = 1\n[\n", "a = 1\n[[\n", "a = 1\n[ \nb = 2\n");
   CHECK_THROWS_WITH(parse_toml(text, "f"), has("f:2:"));

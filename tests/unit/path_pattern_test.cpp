@@ -48,6 +48,8 @@ TEST_CASE("a path pattern knows where it could still match") {
   CHECK_FALSE(PathPattern("/w", "**/*.pem").gains_by_move("/w/a", "/w/b/c"));
 }
 
+TEST_CASE("an escaped dot is the same folder") { CHECK(PathPattern("/w", R"(\./a)").covers("/w/a")); }
+
 TEST_CASE("a path that would silently match nothing is refused") {
   for (const char* text : {"", "~root/x", "$HOME/x", "!keep", "*/../x", "*.{pem,key}"}) {
     CAPTURE(text);

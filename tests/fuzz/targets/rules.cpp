@@ -32,7 +32,28 @@ void require_printable_problems(const std::vector<Problem>& problems) {
   for (const Problem& problem : problems) require_printable(problem.str());
 }
 
+bool is_same_json(const Node& node, const nlohmann::json& json) {
+  if (json.is_string()) return node.kind == Node::Kind::kString && node.text == json.get_ref<const std::string&>();
+  if (!json.is_structured()) return json.is_number_float() ? node.kind == Node::Kind::kFloat : node.text == json.dump();
+  if (node.kind != (json.is_object() ? Node::Kind::kTable : Node::Kind::kList)) return false;
+  for (size_t index = 0; const Node& child : node.children) {
+    if (!is_same_json(child, json.is_object() ? json.at(child.key) : json.at(index++))) return false;
+  }
+  return node.children.size() == json.size();
+}
+
+void check_against_nlohmann(const std::string& content) {
+  if (content.find('\0') != std::string::npos || !nlohmann::json::accept(content)) return;
+  try {
+    const Node root = parse_json(content, "a.json");
+    require(is_same_json(root, nlohmann::json::parse(content)), "JSON reads as nlohmann's parser reads it");
+  } catch (const DocumentError& error) {
+    require(!error.problem().message.starts_with("invalid JSON"), "valid JSON is not called invalid");
+  }
+}
+
 void check_reading(const RuleFile& file) {
+  if (file.path.ends_with(".json")) check_against_nlohmann(file.content);
   const Places& places = sample_places();
   const PolicyChain chain = read_policy_chain(file.files, file.path, {Layer::kUser, places.home, nullptr, &places});
   require_printable_problems(chain.problems);
