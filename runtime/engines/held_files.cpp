@@ -15,9 +15,9 @@
 
 namespace policyc {
 
-HeldFiles::HeldFiles(const Job& job) : job_(job) {
+HeldFiles::HeldFiles(const Job& job) : job_(job), checks_git_(job.plan.host.lacks_listener) {
   placeholders_.emplace(job.plan.mounts, job.policy.places.home);
-  if (job.plan.host.lacks_listener) started_ = file_clock_now();
+  started_ = file_clock_now();
   for (const Hold& hold : job.plan.mounts.holds) {
     if (name_of(hold.path).starts_with("config") && job.policy.files.gate(hold.path) == GateKind::kGitConfig)
       configs_.emplace_back(hold.path);
@@ -26,7 +26,7 @@ HeldFiles::HeldFiles(const Job& job) : job_(job) {
 
 HeldFiles::~HeldFiles() {
   placeholders_.reset();
-  if (!job_.plan.host.lacks_listener) return;
+  if (!checks_git_) return;
   try {
     std::thread([this] { tie_up_git(); }).join();
   } catch (const std::system_error& error) {

@@ -11,7 +11,7 @@
 
 namespace policyc {
 
-/// It must outlive every command. On another engine it only clears what a crashed run has left.
+/// It must outlive every command. On another engine it only clears up after a crashed run or supervisor.
 class HeldFiles {
  public:
   explicit HeldFiles(const Job& job);
@@ -19,10 +19,14 @@ class HeldFiles {
   HeldFiles(const HeldFiles&) = delete;
   HeldFiles& operator=(const HeldFiles&) = delete;
 
+  /// Has git's linked repositories checked at the end, which is otherwise the supervisor's last job.
+  void stand_in_for_supervisor() { checks_git_ = true; }
+
  private:
   void tie_up_git() const noexcept;
 
   const Job& job_;
+  bool checks_git_;
   int64_t started_ = 0;
   std::optional<Placeholders> placeholders_;
   std::vector<HeldGitConfig> configs_;

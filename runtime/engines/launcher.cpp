@@ -30,8 +30,8 @@ bool orphans_are_reaped() {
 
 class Launcher {
  public:
-  Launcher(Namespaces* namespaces, const Job& job, Report& report)
-      : namespaces_(namespaces), job_(job), report_(report), limits_(job.policy) {}
+  Launcher(Namespaces* namespaces, const Job& job, Report& report, HeldFiles& held)
+      : namespaces_(namespaces), job_(job), report_(report), held_(held), limits_(job.policy) {}
 
   ~Launcher() {
     if (supervisor_ <= 0) return;
@@ -80,7 +80,10 @@ class Launcher {
     door_.reset();
     proxy_->stop();
     if (failure_) refuse_to_run(*failure_);
-    if (!status_) throw Error("the supervisor died, so the command was ended");
+    if (!status_) {
+      held_.stand_in_for_supervisor();
+      throw Error("the supervisor died, so the command was ended");
+    }
     for (const Denial& hit : limits_.hits()) report_.add(hit);
     return *status_;
   }
@@ -177,6 +180,7 @@ class Launcher {
   Namespaces* namespaces_;
   const Job& job_;
   Report& report_;
+  HeldFiles& held_;
   Limits limits_;
   pid_t supervisor_ = -1;
   bool asked_to_stop_ = false;
@@ -205,8 +209,8 @@ void refuse_to_run(const std::string& reason) {
 
 int launch(Namespaces* namespaces, const Job& job, Report& report) {
   if (job.plan.host.landlock_abi < kOldestLandlockAbi) refuse_to_run("this kernel cannot hold the policy");
-  const HeldFiles held(job);
-  return Launcher(namespaces, job, report).run();
+  HeldFiles held(job);
+  return Launcher(namespaces, job, report, held).run();
 }
 
 }  // namespace policyc

@@ -19,6 +19,7 @@
 #include "runtime/git/gate_rules.h"
 #include "runtime/git/git_gate.h"
 #include "runtime/git/set_aside.h"
+#include "state/change_stamp.h"
 
 namespace policyc {
 namespace {
@@ -76,10 +77,14 @@ class LinkedRepositoryCheck {
     return policy_.files.write(path).allowed() || (policy_.files.gate(path) != GateKind::kNone && !is_vetted(path));
   }
 
+  /// True when in doubt. On tmpfs, for one, a write through a mapping sets no time.
   bool has_changed(const std::string& path) const {
-    struct stat status {};
-    return lstat(path.c_str(), &status) == 0 && !S_ISDIR(status.st_mode) &&
-           status.st_ctim.tv_sec * 1'000'000'000 + status.st_ctim.tv_nsec >= started_;
+    const Result<FileType> type = disk().type_of(path);
+    if (!type || *type == FileType::kFolder) return false;
+    if (*type != FileType::kFile) return true;
+    const UniqueFd file(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+    const ChangeStamp stamp = file ? stamp_before_reading(file.get()) : ChangeStamp{};
+    return !stamp || stamp.changed >= started_;
   }
 
   /// The config says how the index is read, and the pointers say which one.

@@ -10,7 +10,7 @@
 
 namespace policyc {
 
-/// Call it once no command is left. It looks further only if an index has changed since `started`, a time from
+/// Call it once no command is left. It looks further only if an index may have changed since `started`, a time from
 /// `file_clock_now`. What it takes out is kept beside the original as NAME.refused. Returns notices for the person.
 std::vector<std::string> disarm_linked_repositories(const Policy& policy, int64_t started);
 

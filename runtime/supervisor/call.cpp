@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <charconv>
 #include <climits>
 
@@ -56,6 +57,15 @@ CallerHandles& handles_of(pid_t thread) {
   thread_local CallerHandles last;
   if (last.thread != thread) last = {thread};
   return last;
+}
+
+/// Only the first workers keep them between calls. A burst of blocked calls leaves hundreds of workers behind, whose
+/// handles would use up the descriptors for good.
+void drop_handles_of_late_worker() {
+  constexpr int kKeepingWorkers = 8;
+  static std::atomic<int> workers = 0;
+  thread_local const bool keeps = workers.load() < kKeepingWorkers && ++workers <= kKeepingWorkers;
+  if (!keeps) handles_of(0);
 }
 
 /// What `use` returns for the `kept` handle, or if that is negative, for a fresh one.
@@ -156,6 +166,7 @@ bool Call::has_pending_signal() const {
 }
 
 long Call::wait_for(const std::function<long()>& attempt) const {
+  drop_handles_of_late_worker();
   const BlockingSection blocking;
   for (;;) {
     const long result = attempt();
@@ -186,6 +197,7 @@ void Call::answer(Reply reply) const {
   }
   while (ioctl(listener_, SECCOMP_IOCTL_NOTIF_SEND, &response) < 0 && errno == EINTR) {
   }
+  drop_handles_of_late_worker();
 }
 
 }  // namespace policyc

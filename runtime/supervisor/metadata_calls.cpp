@@ -72,6 +72,16 @@ bool acl_closes_folder(std::string_view name, std::string_view value) {
   return name == "system.posix_acl_access" && value.size() > 6 && (value[6] & kReadAndSearch) != kReadAndSearch;
 }
 
+/// Whether a file system ignores case is found out once, at the start. In a folder that took this flag later, `HOOKS`
+/// would pass for a harmless name.
+bool turns_on_case_folding(const PinnedFile& file, const std::string& flags) {
+  int wanted = 0;
+  flags.copy(reinterpret_cast<char*>(&wanted), sizeof wanted);
+  long held = 0;
+  return (wanted & FS_CASEFOLD_FL) != 0 &&
+         (ioctl(file.handle.get(), FS_IOC_GETFLAGS, &held) < 0 || (held & FS_CASEFOLD_FL) == 0);
+}
+
 }  // namespace
 
 Reply handle_chmod(Guard& guard, const Call& call, const Subject& subject, mode_t mode) {
@@ -146,6 +156,10 @@ Reply handle_flags_ioctl(Guard& guard, const Call& call) {
   if (!value) return Reply::failure(value.error());
   value->resize(sizeof(fsxattr));  // FS_IOC_SETFLAGS is declared with a long, and some file systems read one.
   return change_metadata(guard, call, Subject::open_file(call.int_arg(0)), false, [&](const PinnedFile& file) {
+    if (request == FS_IOC_SETFLAGS && turns_on_case_folding(file, *value)) {
+      return guard.deny(DenialKind::kWrite, file.path,
+                        {Decision::kDeny, "a folder cannot be made to ignore case", std::string(kBuiltIn)}, EPERM);
+    }
     return Reply::outcome(ioctl(file.handle.get(), request, value->data()));
   });
 }

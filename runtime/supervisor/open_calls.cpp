@@ -31,6 +31,23 @@ bool is_writable_process_file(std::string_view path) {
   return std::ranges::count(kNames, parts.back()) > 0 && is_command_thread(std::stoi(std::string(parts[1])));
 }
 
+/// The errno with which openat2 turns down these arguments, or 0. What a later kernel adds is turned down as an earlier
+/// one would, since the supervisor could only ignore it.
+int objection_to_open_how(const Call& call, const open_how& how) {
+  constexpr uint64_t kLongestOpenHow = 4096;
+  constexpr int kOpenFlagBits = 23;  // The last is that of O_TMPFILE.
+  if (call.arg(3) > kLongestOpenHow) return E2BIG;
+  if (call.arg(3) > sizeof how) {
+    const Result<std::string> rest = call.read_bytes(call.arg(2) + sizeof how, call.arg(3) - sizeof how);
+    if (!rest) return rest.error();
+    if (rest->find_first_not_of('\0') != std::string::npos) return E2BIG;
+  }
+  if (how.flags >> kOpenFlagBits != 0) return EINVAL;
+  // The kernel checks the rest before it finds that there is no such folder.
+  const UniqueFd nothing(syscall(SYS_openat2, -1, "x", &how, sizeof how));
+  return errno == EBADF ? 0 : errno;
+}
+
 class OpenCall {
  public:
   OpenCall(Guard& guard, const Call& call, NamedPath path, int flags, mode_t mode)
@@ -207,6 +224,8 @@ Reply handle_openat2(Guard& guard, const Call& call) {
   const Result<open_how> how = call.read<open_how>(call.arg(2));
   Result<NamedPath> named = read_path(call, call.int_arg(0), call.arg(1));
   if (!how || !named || call.arg(3) < sizeof(open_how) || (how->flags & O_PATH) != 0) return Reply::leave_to_landlock();
+  const bool writes = (how->flags & (O_ACCMODE | O_CREAT | O_TRUNC)) != 0;
+  if (const int error = writes ? objection_to_open_how(call, *how) : 0; error != 0) return Reply::failure(error);
   named->resolve = how->resolve & ~uint64_t{RESOLVE_CACHED};
   return OpenCall(guard, call, std::move(*named), static_cast<int>(how->flags), static_cast<mode_t>(how->mode)).run();
 }

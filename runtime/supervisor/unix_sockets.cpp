@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <stdexcept>
 #include <thread>
 
 #include "base/paths.h"
@@ -44,7 +45,7 @@ bool can_keep_spelling(const FilePolicy& files, const std::string& spelling, con
 }
 
 /// Binds from a short-lived thread, which can make a socket only beneath `parent`. It moves the working folder for a
-/// moment, so it needs a `ThreadUmask`.
+/// moment, so it needs a `ThreadUmask`. Returns 0 or an errno.
 int bind_beneath(const UniqueFd& parent, int socket, const UniqueFd& working_folder, const std::string& spelling) {
   const LandlockDomain only_here({.handled = landlock::kMakeSock});
   only_here.grant(parent.get(), landlock::kMakeSock);
@@ -109,8 +110,12 @@ Reply UnixSockets::bind(const Call& call, int socket, const std::string& path) {
   guard_.ledger().record(
       entry->parent.get(), entry->name, entry->path,
       [&] {
-        error = bind_beneath(entry->parent, socket, keeps_spelling ? working_folder->handle : entry->parent,
-                             keeps_spelling ? path : entry->name);
+        try {
+          error = bind_beneath(entry->parent, socket, keeps_spelling ? working_folder->handle : entry->parent,
+                               keeps_spelling ? path : entry->name);
+        } catch (const std::runtime_error&) {
+          error = ENOMEM;  // No thread or descriptor is left for it, which must not end the run.
+        }
         return error == 0 ? 0 : -1;
       },
       true);

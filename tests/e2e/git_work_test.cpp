@@ -210,6 +210,24 @@ TEST_CASE("a linked repository is disarmed however it came to be there") {
   CHECK(world.exists("home/ran") == !confined);
 }
 
+TEST_CASE("a repository is disarmed when its link leaves the index's times as they were") {
+  NEEDS_FULL_ENGINE("the test cannot mount a tmpfs");
+  const bool confined = GENERATE(true, false);
+  const World world;
+  // On tmpfs, a page that was first read is then written with no fault, and so with no new time.
+  world.write("outside/link", R"(git init -q s; git -C s commit -q --allow-empty -m one
+git -C s config core.fsmonitor 'touch ~/ran; false'; GIT_INDEX_FILE=$PWD/other git add s
+python3 -c 'import mmap
+with open(".git/index", "r+b") as index, mmap.mmap(index.fileno(), 0) as view:
+    if view[:4] == b"DIRC": view[:] = open("other", "rb").read()')");
+  const Outcome outcome = world.outside(
+      cat("unshare -Urm bash -c 'mount -t tmpfs none .; cd $PWD; git init -q; touch s; git add s; rm s; sleep 0.1; ",
+          confined ? "policyc run -- " : "", "bash ../outside/link; rm -f ~/ran; git status -s s; git ls-files -s'"));
+  INFO(outcome.err);
+  REQUIRE_THAT(outcome.out, has("160000 "));
+  CHECK(world.exists("home/ran") == !confined);
+}
+
 TEST_CASE("the hooks of a submodule that the host set up survive a commit") {
   const World world;
   prepare_origin(world);

@@ -76,9 +76,12 @@ TEST_CASE("a command cannot become its own supervisor") {
   CHECK(world.inside("side_doors listener").out == "EPERM\n");
 }
 
-TEST_CASE("the run ends when its supervisor dies") {
+TEST_CASE("the run ends when its supervisor dies, and a repository that it linked is disarmed") {
   const World world(GENERATE(from_range(test_users())));
-  Process run(world.launch({"policyc", "run", "--", "bash", "-c", "setsid sleep 600 & echo started; wait"}));
+  world.prepare("git init -q");
+  Process run(
+      world.launch({"policyc", "run", "--", "bash", "-c", R"(git init -q s; git -C s commit -q --allow-empty -m one
+    git add s; git -C s config core.fsmonitor 'touch ~/ran; false'; setsid sleep 600 & echo started; wait)"}));
   REQUIRE(run.wait_for_output("started"));
   const std::vector<pid_t> family = family_of(run.pid());
   // In a container, not even root can see its descriptors.
@@ -93,6 +96,42 @@ TEST_CASE("the run ends when its supervisor dies") {
   must(kill(*supervisor, SIGKILL), "end the supervisor");
   for (const UniqueFd& end : ends) REQUIRE(becomes_readable(end, 60'000));
   CHECK(run.finish().status != 0);
+
+  world.prepare("git status");
+  CHECK_FALSE(world.exists("home/ran"));
+  world.prepare("mv s/.git/config.refused s/.git/config; git status");
+  CHECK(world.exists("home/ran"));
+}
+
+TEST_CASE("a bind at the limit on processes does not end the run") {
+  SKIP_UNLESS(getuid() == 0 && !in_test_container(), "it takes root to have a user with no other processes");
+  const World world(ordinary_user() + 2);
+  world.write("ws/bind.py", R"(import os, signal, socket
+try:
+    while os.fork(): pass
+    signal.pause()
+except BlockingIOError: pass
+try: socket.socket(socket.AF_UNIX).bind("server")
+except OSError: pass
+open("carried-on", "w"))");
+  const Outcome outcome = world.outside("prlimit --nproc=24 policyc run -- python3 bind.py");
+  INFO(outcome.err);
+  CHECK(outcome.status == 0);
+  CHECK(world.exists("ws/carried-on"));
+}
+
+TEST_CASE("a folder cannot be made to ignore case") {
+  NEEDS_LISTENER("mounts hold the protected paths under any spelling");
+  const World world;
+  // Few file systems have the feature, so what shows is who answers.
+  world.write("ws/fold.py", R"(import errno, fcntl, os, struct
+os.makedirs(".git", exist_ok=True)
+try: fcntl.ioctl(os.open(".git", os.O_RDONLY), 0x40086602, struct.pack("l", 0x40080000))
+except OSError as error: print(errno.errorcode[error.errno]))");
+  const Outcome outcome = world.inside("python3 fold.py");
+  CHECK(outcome.out == "EPERM\n");
+  CHECK_THAT(outcome.err, has("a folder cannot be made to ignore case"));
+  CHECK(world.outside("python3 fold.py").out != "EPERM\n");
 }
 
 TEST_CASE("sending with TCP fast open does not stand in for connect") {

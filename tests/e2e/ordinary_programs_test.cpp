@@ -1,5 +1,8 @@
 // Programs cannot tell the supervisor from the kernel. Each script works at the top of the workspace, where the
 // supervisor performs the calls, and must print the same with and without the sandbox.
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include "base/text.h"
 #include "tests/support/catch.h"
 #include "tests/support/lacking.h"
@@ -42,6 +45,38 @@ TEST_CASE("more FIFOs than there are workers can wait for their other ends") {
   check_prints_either_way(R"(mkfifo f{1..24}; for n in {1..24}; do echo $n >f$n & done
     touch other; cat f{24..1} | wc -l; wait)",
                           "24\n");
+}
+
+TEST_CASE("the workers that a burst of blocked calls leaves behind do not use up the descriptors") {
+  const World world;
+  world.write("outside/burst", python_script(R"(
+os.mkfifo("fifo")
+fifo = os.path.abspath("fifo")
+writers = [threading.Thread(target=lambda: os.close(os.open(fifo, os.O_WRONLY))) for _ in range(50)]
+for writer in writers: writer.start()
+select.select([], [], [], 0.5)
+reader = os.open(fifo, os.O_RDONLY)
+for writer in writers: writer.join()
+results = set()
+for _ in range(600):
+    results |= {attempt(os.mkdir, "folder"), attempt(os.rmdir, "folder"), attempt(os.fchmod, 999, 0)}
+print(*sorted(results)))"));
+  for (const char* prefix : {"", "policyc run -- "})
+    CHECK(world.outside(cat("prlimit --nofile=150 ", prefix, "bash ../outside/burst")).out == "EBADF ok\n");
+}
+
+TEST_CASE("openat2 turns down the arguments that the kernel would") {
+  NEEDS_FULL_ENGINE("openat2 is absent");
+  SKIP_UNLESS(syscall(SYS_landlock_create_ruleset, nullptr, 0, 1) >= 3, "below Landlock ABI 3, openat2 is absent");
+  check_prints_either_way(python_script(R"(
+import struct
+def openat2(flags, mode=0, resolve=0, more=b""):
+    how = struct.pack("QQQ", flags, mode, resolve) + more
+    fd = libc.syscall(437, -100, b"file", how, ctypes.c_size_t(len(how)))
+    return errno.errorcode[ctypes.get_errno()] if fd < 0 else "ok"
+print(openat2(CREATE, 0o644, more=bytes(8)), openat2(os.O_WRONLY | 1 << 50), openat2(os.O_WRONLY, 0o644),
+      openat2(os.O_WRONLY, resolve=1 << 50), openat2(os.O_WRONLY, more=b"x"), openat2(CREATE, resolve=0x20)))"),
+                          "ok EINVAL EINVAL EINVAL E2BIG EAGAIN\n");
 }
 
 TEST_CASE("others are served while a lone caller's open waits for them") {
