@@ -52,7 +52,10 @@ Result<std::vector<FolderEntry>> list_open_folder(int folder) {
       if (name == "." || name == "..") continue;
       struct stat status {};
       status.st_mode = DTTOIF(entry->d_type);
-      if (entry->d_type == DT_UNKNOWN && fstatat(folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0) continue;
+      if (entry->d_type == DT_UNKNOWN && fstatat(folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0) {
+        if (errno == ENOENT) continue;
+        return Errno{};  // A part must not pass for the whole.
+      }
       entries.push_back({std::string(name), type_from_mode(status.st_mode)});
     }
   }

@@ -51,7 +51,8 @@ bool has_no_writer(int file) {
 }  // namespace
 
 ChangeStamp current_stamp(int folder, const char* path) {
-  constexpr unsigned kNeeded = STATX_INO | STATX_CTIME;
+  // A 9P mount takes on the type of its server's file system. What gives it away is that it has no birth times.
+  constexpr unsigned kNeeded = STATX_INO | STATX_CTIME | STATX_BTIME;
   struct statx about;  // NOLINT(cppcoreguidelines-pro-type-member-init)
   const int flags = AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | (*path == '\0' ? AT_EMPTY_PATH : 0);
   if (statx(folder, path, flags, kNeeded | kUniqueMountId, &about) < 0 || (about.stx_mask & kNeeded) != kNeeded)

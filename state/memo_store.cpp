@@ -36,8 +36,13 @@ std::optional<std::string> memo_label(std::string_view key) {
 
 bool is_private(const struct stat& status) { return status.st_uid == geteuid() && (status.st_mode & 077) == 0; }
 
-/// Under sudo the home may be another user's, who could not remove what is made there.
+/// Never through a link, which could lead to where commands write.
 UniqueFd open_memo_folder(const std::string& home) {
+  return UniqueFd(open(memo_folder(home).c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+}
+
+/// Under sudo the home may be another user's, who could not remove what is made there.
+UniqueFd make_memo_folder(const std::string& home) {
   struct stat status {};
   if (stat(home.c_str(), &status) < 0 || status.st_uid != geteuid()) return {};
   try {
@@ -45,7 +50,7 @@ UniqueFd open_memo_folder(const std::string& home) {
   } catch (const Error&) {
     return {};
   }
-  return UniqueFd(open(memo_folder(home).c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  return open_memo_folder(home);
 }
 
 void make_room_for_memo(int folder, size_t size) {
@@ -70,9 +75,10 @@ void make_room_for_memo(int folder, size_t size) {
 std::string memo_folder(std::string_view home) { return join_path(agent_state_folder(home), "memos"); }
 
 std::optional<std::string> MemoStore::load(std::string_view key) const {
-  if (home_.empty()) return std::nullopt;
-  const std::string path = join_path(memo_folder(home_), memo_checksum(key));
-  const UniqueFd file(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+  const UniqueFd folder = home_.empty() ? UniqueFd() : open_memo_folder(home_);
+  if (!folder) return std::nullopt;
+  const UniqueFd file(
+      openat(folder.get(), memo_checksum(key).c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
   struct stat status {};
   if (!file || fstat(file.get(), &status) < 0 || !S_ISREG(status.st_mode) || !is_private(status) ||
       static_cast<size_t>(status.st_size) > kMaxMemoBytes) {
@@ -96,7 +102,7 @@ void MemoStore::save(std::string_view key, std::string_view content) const {
   const size_t size = content.size() + tail.size();
   rlimit largest{};  // Writing past it would be fatal.
   if (size > kMaxMemoBytes || getrlimit(RLIMIT_FSIZE, &largest) < 0 || size > largest.rlim_cur) return;
-  const UniqueFd folder = open_memo_folder(home_);
+  const UniqueFd folder = make_memo_folder(home_);
   if (!folder) return;
 
   // It has no name until it is whole, so a process that is killed leaves nothing.

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "compiler/sources/git_layout.h"
 #include "compiler/sources/glob_matches.h"
+#include "compiler/sources/passing_faults.h"
 #include "compiler/sources/protected_paths.h"
 
 namespace policyc {
@@ -80,6 +81,7 @@ class FileRuleBuilder {
   bool ignores_case(const std::string& folder) {
     if (!tried_for_case_.insert(folder).second) return false;
     const Result<std::vector<FolderEntry>> entries = files_.list(folder);
+    refuse_passing_fault(entries.error(), folder);
     for (const FolderEntry& entry : entries ? *entries : std::vector<FolderEntry>()) {
       std::string other = entry.name;
       for (char& c : other) c = static_cast<char>(std::isalpha(static_cast<unsigned char>(c)) != 0 ? c ^ 0x20 : c);

@@ -7,6 +7,7 @@
 #include "base/byte_stream.h"
 #include "base/paths.h"
 #include "base/text.h"
+#include "compiler/sources/passing_faults.h"
 
 namespace policyc {
 namespace {
@@ -141,6 +142,7 @@ class GitlinkReader {
       throw Error(cat(printable(path), " is larger than ", kMaxGitIndexBytes >> 20,
                       " MiB, so the repositories that it links to cannot be protected"));
     }
+    refuse_passing_fault(summary.error(), path);
     return summary ? std::move(*summary) : std::string();
   }
 

@@ -1,4 +1,5 @@
-// A FileView that remembers, so that asking after many names in one folder costs one listing.
+// A FileView that remembers, so that asking after many names in one folder costs one listing. It throws on a
+// passing fault, so that its callers can take any error to mean that nothing is there.
 #pragma once
 
 #include <functional>
@@ -19,7 +20,7 @@ class ListedFiles final : public FileView {
   bool is(const std::string& path, FileType type) const;
 
   Result<FileType> type_of(const std::string& path) const override;
-  Result<std::vector<FolderEntry>> list(const std::string& folder) const override { return files_.list(folder); }
+  Result<std::vector<FolderEntry>> list(const std::string& folder) const override;
   Result<std::string> read_link(const std::string& path) const override;
   Result<std::string> read(const std::string& path, size_t limit) const override;
   Result<std::string> summarise(const std::string& path, const FileQuery& query) const override;

@@ -11,6 +11,7 @@
 #include "base/tree_search.h"
 #include "compiler/sources/git_layout.h"
 #include "compiler/sources/named_programs.h"
+#include "compiler/sources/passing_faults.h"
 #include "compiler/sources/protected_git.h"
 #include "compiler/sources/protected_list.h"
 #include "compiler/sources/protected_set.h"
@@ -228,6 +229,12 @@ class ProtectedPathFinder {
             }};
   }
 
+  /// For a folder that could not be listed. One whose server is away, for example, may be back during the run.
+  bool may_hide_settings(const TreeFind& folder, const std::string& root) const {
+    if (folder.error == EACCES) return folder.path != root && may_be_closed_by_a_command(folder.error);
+    return folder.error != ENOENT && folder.error != ENOTDIR;
+  }
+
   void protect_nested(const std::string& root) {
     std::vector<TreeFind> folders = disk_.search(root, nested_query(root));
     for (TreeFind& find : folders) {
@@ -235,9 +242,10 @@ class ProtectedPathFinder {
     }
     sort_finds(folders);  // A repository comes before those that it links to.
     for (const TreeFind& folder : folders) {
+      refuse_passing_fault(folder.error, folder.path);
       if (folder.error == 0) {
         visit(folder.path, Scope::kPresent);
-      } else if (folder.path != root && may_be_closed_by_a_command(folder.error)) {
+      } else if (may_hide_settings(folder, root)) {
         set_.add(PathEffect::kProtect, PathPattern(folder.path), closed_folder_rule());
       }
     }

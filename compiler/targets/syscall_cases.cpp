@@ -144,6 +144,16 @@ std::vector<SyscallCase> refused_ioctl_cases() {
   };
 }
 
+/// A lease needs only a read-only descriptor, so it can be had on a protected file.
+std::vector<SyscallCase> refused_lease_cases() {
+  constexpr std::string_view kLease = "it would keep programs outside from reading the file";
+  constexpr uint32_t kSetDelegation = 1040;  // From Linux 6.19. Its kind is in a pointer.
+  return {
+      {"fcntl", argument_in(1, {F_SETLEASE}), argument_in(2, {F_WRLCK}), EPERM, "write lease", kLease},
+      {"fcntl", argument_in(1, {kSetDelegation}), {}, EPERM, "F_SETDELEG", kLease},
+  };
+}
+
 /// With no namespaces, the filter and the supervisor keep the command apart from the host's processes and network.
 std::vector<SyscallCase> shared_host_cases() {
   constexpr std::string_view kOutside = "without namespaces, it could reach processes outside the sandbox";
@@ -232,7 +242,7 @@ const std::vector<SyscallCase>& syscall_cases() {
   static const std::vector<SyscallCase> cases = [] {
     std::vector<SyscallCase> all;
     for (const auto part : {unsupervised_cases, supervised_cases, refused_process_cases, refused_socket_cases,
-                            refused_ioctl_cases, shared_host_cases}) {
+                            refused_ioctl_cases, refused_lease_cases, shared_host_cases}) {
       std::ranges::move(part(), std::back_inserter(all));
     }
     return all;

@@ -16,6 +16,12 @@ namespace {
 /// A deeper folder is moved to the top of the tree, so that no depth uses up the stack or the descriptors.
 constexpr int kDeepestRemoved = 64;
 
+/// A bind mount need not change the device.
+bool is_top_of_mount(int entry) {
+  struct statx about {};
+  return statx(entry, "", AT_EMPTY_PATH, 0, &about) < 0 || (about.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+}
+
 }  // namespace
 
 int TreeRemover::remove(int holder, const std::string& name) {
@@ -38,7 +44,7 @@ void TreeRemover::remove_entry(int folder, const std::string& name, int depth) {
       top_ = entry.get();
       device_ = status.st_dev;
     }
-    if (status.st_dev != device_) return note_failure(EXDEV);
+    if (status.st_dev != device_ || (depth > 0 && is_top_of_mount(entry.get()))) return note_failure(EXDEV);
     const std::string pinned = cat("/proc/self/fd/", entry.get());
     if ((status.st_mode & S_IRWXU) != S_IRWXU) chmod(pinned.c_str(), S_IRWXU);  // Go makes its modules read-only.
     if (depth == kDeepestRemoved) {

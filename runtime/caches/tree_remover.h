@@ -1,4 +1,4 @@
-// Removes a tree that commands have filled. Everything is done by descriptor, and no link or mount is followed.
+// Removes a tree that commands have filled. Everything is done by descriptor, and no link or mount in it is followed.
 #pragma once
 
 #include <sys/types.h>

@@ -40,6 +40,21 @@ bool renew_label(int holder, const std::string& label) {
   return utimensat(holder, label.c_str(), nullptr, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
+/// A run may outlast its label's week. Nobody can lock a folder for writing, so this lock is in nobody's way.
+void hold_until_exit(const std::string& own) {
+  UniqueFd folder = open_without_links(AT_FDCWD, own, O_RDONLY | O_DIRECTORY);
+  struct flock lock {};
+  lock.l_type = F_RDLCK;
+  if (folder && fcntl(folder.get(), F_OFD_SETLK, &lock) == 0) folder.release();
+}
+
+bool is_held_by_a_run(int holder, const std::string& id) {
+  const UniqueFd folder = open_without_links(holder, id, O_RDONLY | O_DIRECTORY);
+  struct flock lock {};
+  lock.l_type = F_WRLCK;
+  return folder && fcntl(folder.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
 /// The path of the workspace called `id`, if it has gone.
 std::optional<std::string> gone_workspace(int holder, const std::string& id) {
   const std::string label = cat(id, kWorkspaceLabelSuffix);
@@ -66,7 +81,7 @@ void remove_gone_workspaces(int holder, const std::string& own, const std::strin
     if (!name.ends_with(kWorkspaceLabelSuffix)) continue;
     const std::string id = name.substr(0, name.size() - kWorkspaceLabelSuffix.size());
     const std::optional<std::string> workspace = gone_workspace(holder, id);
-    if (!workspace) continue;
+    if (!workspace || is_held_by_a_run(holder, id)) continue;
     TaskRecord(home, *workspace).discard();  // A set-up is no longer done once its caches have gone.
     remove_workspace_entries(holder, id);
     if (--left == 0) return;
@@ -74,6 +89,7 @@ void remove_gone_workspaces(int holder, const std::string& own, const std::strin
 }
 
 void keep_workspace_folder(const std::string& own, const Places& places) {
+  hold_until_exit(own);
   const std::optional<time_t> age = age_of_label(AT_FDCWD, cat(own, kWorkspaceLabelSuffix));
   if (age && *age < kLabelRenewalSeconds) return;
   const UniqueFd holder = open_without_links(AT_FDCWD, std::string(parent_of(own)), O_PATH | O_DIRECTORY);

@@ -15,8 +15,9 @@ inline constexpr std::string_view kWorkspaceLabelSuffix = ".workspace";
 /// The entries of `holder` that belong to the workspace called `id`, or with `all` to any workspace. Sorted.
 std::vector<std::string> workspace_entries(const std::string& holder, std::string_view id, bool all);
 
-/// Marks this workspace's folders as in use. At its first run of a day, also removes those of a few workspaces that no
-/// longer exist and have not been used for a week. What the user decided about those stays. Best effort.
+/// Marks this workspace's folders as in use, for as long as this process lasts. At its first run of a day, also removes
+/// those of a few workspaces that no longer exist, have no run, and have started none for a week. What the user decided
+/// about those stays. Best effort.
 void keep_workspace_folders(const Places& places);
 
 }  // namespace policyc

@@ -38,4 +38,35 @@ TEST_CASE("a command cannot have another workspace's folders removed") {
   CHECK(world.outside(age).out == "aged\naged\naged\naged\n");
 }
 
+TEST_CASE("the folders of a workspace that has gone stay while it has a run") {
+  const World world(GENERATE(from_range(test_users())));
+  const Outcome outcome = world.outside(R"(
+    cd ../outside; mkdir old second third; cd old
+    coproc policyc run -c 'mkdir -p $GOCACHE; touch {$GOCACHE,$TMPDIR}/in-use; echo ready; read -r'
+    run=$COPROC_PID; read -r <&"${COPROC[0]}"
+    cd ..; mv old moved; touch -h -d '8 days ago' ~/.cache/policyc/*.workspace $TMPDIR/policyc-*/*.workspace
+    sweep_from() { (cd $1; policyc run -- true < /dev/null); find ~/.cache $TMPDIR -name in-use | wc -l; }
+    sweep_from second
+    echo >&"${COPROC[1]}"; wait $run
+    sweep_from third)");
+  CAPTURE(outcome.err);
+  CHECK(outcome.out == "2\n0\n");
+}
+
+TEST_CASE("what is mounted in the cache of a workspace that has gone is left alone") {
+  const World world;
+  SKIP_UNLESS(world.outside("unshare -Urm mount --bind . .").status == 0, "this user cannot mount");
+  world.write("home/keep/file", "kept");
+  const Outcome outcome = world.outside(R"(
+    mkdir ../outside/gone; cd ../outside/gone
+    export cache=$(policyc run -c 'mkdir -p $GOCACHE/mounted; touch $GOCACHE/own; echo $GOCACHE')
+    cd -  > /dev/null; rm -r ../outside/gone; touch -h -d '8 days ago' ~/.cache/policyc/*.workspace
+    unshare -Ucm --keep-caps sh -c 'mount --bind ~/keep $cache/mounted &&
+      setpriv --ambient-caps=-all --inh-caps=-all policyc run -- true'
+    ls $cache)");
+  CAPTURE(outcome.err);
+  CHECK(outcome.out == "mounted\n");
+  CHECK(world.exists("home/keep/file"));
+}
+
 }  // namespace policyc::test

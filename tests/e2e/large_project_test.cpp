@@ -40,6 +40,15 @@ TEST_CASE("a command can neither read nor change the memos, even with a writable
   CHECK(world.outside(script).out == "listed\nmade\nmoved\nran\n");
 }
 
+TEST_CASE("clean removes the memos") {
+  const World world;
+  world.prepare(kLargeProject);
+  REQUIRE(world.inside("true").status == 0);
+  SKIP_UNLESS(world.exists(kMemoFolder), "this file system's times are not relied on");
+  CHECK(world.policyc({"clean"}).status == 0);
+  CHECK(!world.exists(kMemoFolder));
+}
+
 TEST_CASE("a large project runs where no memo can be saved") {
   const World world;
   world.prepare(kLargeProject);

@@ -41,6 +41,27 @@ struct ProtectedProject {
   void link(std::string_view path, std::string target) { files.link(cat("/home/u/ws/", path), std::move(target)); }
 };
 
+/// Fails to list or read one path.
+class FilesWithFault final : public FileView {
+ public:
+  FilesWithFault(const FileView& files, std::string path, int error)
+      : files_(files), path_(std::move(path)), error_(error) {}
+
+  Result<FileType> type_of(const std::string& path) const override { return files_.type_of(path); }
+  Result<std::string> read_link(const std::string& path) const override { return files_.read_link(path); }
+  Result<std::vector<FolderEntry>> list(const std::string& folder) const override {
+    return folder == path_ ? Errno{error_} : files_.list(folder);
+  }
+  Result<std::string> read(const std::string& path, size_t limit) const override {
+    return path == path_ ? Errno{error_} : files_.read(path, limit);
+  }
+
+ private:
+  const FileView& files_;
+  std::string path_;
+  int error_;
+};
+
 std::string index_linking_to(const std::string& path) {
   std::string entry(62, '\0');
   entry[26] = '\xe0';
@@ -229,6 +250,30 @@ TEST_CASE_METHOD(ProtectedProject, "a git folder that is a writable root keeps i
   roots = {"/home/u/ws/.git"};
   write(".git/HEAD");
   expect(".git/config .git/hooks/pre-commit", ".git/HEAD .git/index");
+}
+
+TEST_CASE_METHOD(ProtectedProject, "what cannot be read just now is not taken for empty") {
+  const std::string path = cat("/home/u/ws/", GENERATE("apps", "apps/web", ".git/config", ".git/index", ".git/hooks",
+                                                       ".claude", ".claude/settings.json"));
+  for (const char* name : {"apps/web/.mcp.json", ".git/HEAD", ".git/config", ".git/index", ".git/hooks/pre-commit"})
+    write(name);
+  write(".claude/settings.json", "{}");
+  REQUIRE_NOTHROW(rules());
+  for (const int error : {EMFILE, ENFILE, ENOMEM, EIO, EWOULDBLOCK}) {
+    CAPTURE(path, error);
+    CHECK_THROWS_WITH(find_protected_paths(places, {}, {}, FilesWithFault(files, path, error)),
+                      has(cat("cannot read ", path, ':')));
+  }
+}
+
+TEST_CASE_METHOD(ProtectedProject, "a nested folder whose server is away is protected whole") {
+  write("remote/web/.mcp.json");
+  const int error = GENERATE(ENOTCONN, ESTALE, ENOENT);
+  PathRules all = find_protected_paths(places, {}, {}, FilesWithFault(files, "/home/u/ws/remote", error));
+  all.push_back({PathEffect::kAllowWrite, PathPattern("/"), {}});
+  const FilePolicy compiled(std::move(all), {}, places);
+  CHECK(compiled.write("/home/u/ws/remote/web/.mcp.json").allowed() == (error == ENOENT));
+  CHECK(compiled.write("/home/u/ws/main.c").allowed());
 }
 
 }  // namespace policyc::test

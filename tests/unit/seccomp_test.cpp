@@ -350,6 +350,9 @@ TEST_CASE("the calls that guarantees rest on never pass the filter") {
   CHECK(filter.fate("ioctl", {3, FS_IOC_SETFLAGS}) == "supervised");
   CHECK(filter.fate("ioctl", {3, 0xc028660f}) == "refused ioctl(EXT4_IOC_MOVE_EXT)");
   CHECK(filter.fate("ioctl", {3, FICLONE}) == "allowed");
+  CHECK(filter.fate("fcntl", {3, F_SETLEASE, F_WRLCK}) == "refused fcntl(write lease)");
+  CHECK(filter.fate("fcntl", {3, F_SETLEASE, F_RDLCK}) == "allowed");
+  CHECK(filter.fate("fcntl", {3, 1040}) == "refused fcntl(F_SETDELEG)");
 }
 
 TEST_CASE("the upper half of an int argument changes nothing") {

@@ -165,6 +165,16 @@ TEST_CASE("a memo that is damaged or open to others is not used") {
   CHECK(tree.check_search() == 0);
 }
 
+TEST_CASE("no memo is read through a link") {
+  const RememberedTree tree;
+  const MemoStore store(tree.path("home"));
+  store.save("key", "content");
+  REQUIRE(store.load("key") == "content");
+  std::filesystem::rename(memo_folder(tree.path("home")), tree.path("tree/memos"));
+  std::filesystem::create_symlink(tree.path("tree/memos"), memo_folder(tree.path("home")));
+  CHECK(!store.load("key"));
+}
+
 TEST_CASE("memos are bounded, and make no home") {
   const RememberedTree tree;
   const MemoStore store(tree.path("home"));
