@@ -12,7 +12,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # Most of the compiler's time goes to library headers, which a unity build reads once for many sources.
 set(CMAKE_UNITY_BUILD ${POLICYC_UNITY})
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 20)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 20 CACHE STRING "Sources in a batch; 0 makes one batch of each target")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
 add_compile_options(-fPIE -ffunction-sections -fdata-sections -fstack-protector-strong -fstack-clash-protection)
@@ -33,4 +33,8 @@ if(POLICYC_SANITIZE)
   add_compile_options("$<${sanitized}:${sanitize}>" -fno-omit-frame-pointer -U_FORTIFY_SOURCE)
   add_link_options("$<${sanitized}:${sanitize}>")
   list(REMOVE_ITEM POLICYC_WARNINGS -Werror)  # Instrumented code draws false warnings from GCC.
+  if(POLICYC_SANITIZE MATCHES thread)
+    # TSan ignores Asio's fences, which can add a report but cannot hide one.
+    list(APPEND POLICYC_WARNINGS $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
+  endif()
 endif()

@@ -42,6 +42,19 @@ foreach(source IN LISTS program_sources)
   add_dependencies(e2e_tests ${program})
 endforeach()
 
+# What the executable needs to run under a sanitizer. See docs/testing.md.
+add_library(sanitizer_support OBJECT EXCLUDE_FROM_ALL sanitizers/clone.cpp sanitizers/reports.cpp)
+set_target_properties(sanitizer_support PROPERTIES UNSANITIZED ON)
+# With none of it inlined, it would call the instrumented copies of the library's templates.
+target_compile_options(sanitizer_support PRIVATE -O2)
+target_link_options(sanitizer_support INTERFACE LINKER:--wrap=clone)
+if(POLICYC_SANITIZE)
+  target_link_libraries(policyc PRIVATE sanitizer_support)
+  # The end-to-end tests that run threaded classes within the test's own process.
+  add_executable(thread_tests EXCLUDE_FROM_ALL e2e/proxy_test.cpp e2e/threaded_classes_test.cpp)
+  target_link_libraries(thread_tests PRIVATE test_support policyc_runtime)
+endif()
+
 # These two are run by scripts/test-slow and scripts/bench, not by CTest.
 file(GLOB slow_sources CONFIGURE_DEPENDS slow/*.cpp)
 add_executable(slow_tests EXCLUDE_FROM_ALL ${slow_sources})

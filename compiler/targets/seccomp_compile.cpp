@@ -17,6 +17,10 @@
 #include "base/unique_fd.h"
 #include "compiler/targets/seccomp.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
 namespace policyc {
 namespace {
 
@@ -91,6 +95,9 @@ class ExceptionTree {
 
   void add(uint32_t action, std::string_view call, const Comparisons& all_of = {}) {
     const int number = seccomp_syscall_resolve_name(std::string(call).c_str());
+#ifdef __SANITIZE_ADDRESS__
+    const __lsan::ScopedDisabler known_leak;  // libseccomp 2.5 never frees some of the nodes that it makes here.
+#endif
     check_libseccomp(seccomp_rule_add_array(context_.get(), action, number, all_of.size(), all_of.data()));
   }
 

@@ -194,6 +194,7 @@ int Namespaces::run_helper(void* self) {
                            reinterpret_cast<long>(&shared.child_))};
   if (is_ready && outcome.result == 0) (*shared.body_)();
   shared.outcome_ = outcome;
+  ++shared.stage_;  // Publishes what this helper wrote.
   return 0;
 }
 
@@ -202,6 +203,7 @@ pid_t Namespaces::fork_inside(const std::function<void()>& body) {
     body_ = &body;
     advance_to(kMayFork);  // From here this process only waits, so the copy of its memory is a consistent one.
     raw_syscall(SYS_wait4, std::exchange(helper_, -1));
+    static_cast<void>(stage_.load());  // To the language and to TSan, this orders the helper's writes; wait4 does not.
   }
   inner_.reset();
   if (child_ > 0) return child_;
