@@ -211,6 +211,12 @@ class BeastResponse final : public BeastMessage<false, HttpResponse> {
  public:
   explicit BeastResponse(bool has_no_body) { parser_.skip(has_no_body); }
 
+  HttpProgress read_head(std::string& inbox) override {
+    const HttpProgress progress = BeastMessage::read_head(inbox);
+    // Beast takes any three digits, and "007" would be passed on as "7".
+    return progress == HttpProgress::kDone && status() < 100 ? HttpProgress::kMalformed : progress;
+  }
+
   unsigned status() const override { return parser_.get().result_int(); }
 
   std::string forwarded_head(bool keep_alive) const override {
