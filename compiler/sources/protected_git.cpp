@@ -42,8 +42,8 @@ std::string ProtectedGit::expand(const std::string& value, std::string_view fold
   return value == "~" || value.starts_with("~/") ? home_ + value.substr(1) : join_path(folder, value);
 }
 
-GitConfig ProtectedGit::protect_config(const std::string& path, const SharedRule& rule, std::vector<std::string>& hooks_paths,
-                                       std::set<std::string>& seen) {
+GitConfig ProtectedGit::protect_config(const std::string& path, const SharedRule& rule,
+                                       std::vector<std::string>& hooks_paths, std::set<std::string>& seen) {
   const std::string real = set_.pin(path, rule);
   set_.add(PathEffect::kProtect, PathPattern(real), rule);
   const Result<std::string> text = set_.files().read(real, kMaxGitConfigBytes);
@@ -68,8 +68,8 @@ GitConfig ProtectedGit::protect_config(const std::string& path, const SharedRule
 }
 
 void ProtectedGit::add_git_folder_rules(const std::string& folder, const std::string& glob) {
-  set_.add_git_folder(PathPattern(folder, glob), Rule{{}, "git would write through a link in its folder", redirect_->origin},
-                      vetted_);
+  set_.add_git_folder(PathPattern(folder, glob),
+                      Rule{{}, "git would write through a link in its folder", redirect_->origin}, vetted_);
   for (const std::string_view inner : kGitFolderGlobs) {
     const auto at = [&](std::string_view name, std::string_view beneath = {}) {
       return PathPattern(folder, cat(glob, inner, name, beneath));

@@ -61,7 +61,8 @@ bool ProtectedSet::touches_writable(std::string_view path) const {
   return beneath != writable_roots_.end() && beneath->starts_with(prefix);
 }
 
-void ProtectedSet::add(PathEffect effect, PathPattern pattern, const SharedRule& rule, std::vector<PathPattern> exceptions) {
+void ProtectedSet::add(PathEffect effect, PathPattern pattern, const SharedRule& rule,
+                       std::vector<PathPattern> exceptions) {
   if (is_device_path(pattern.base())) return;
   if (!added_.insert(cat(pattern.base(), '\0', pattern.glob(), static_cast<char>(effect))).second) return;
   if (rules_.size() == most_rules_) {
@@ -107,7 +108,8 @@ void ProtectedSet::protect(const std::string& path, const SharedRule& rule, int 
   protect_resolved(pin(path, rule), rule, link_depth);
 }
 
-void ProtectedSet::protect_in(const std::string& folder, std::string_view relative, const SharedRule& rule, int link_depth) {
+void ProtectedSet::protect_in(const std::string& folder, std::string_view relative, const SharedRule& rule,
+                              int link_depth) {
   std::string path;
   path.reserve(folder.size() + 1 + relative.size());
   path = folder;
