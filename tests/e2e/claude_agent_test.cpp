@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "hooks/harness/claude_script.h"
+#include "tests/support/agents.h"
 #include "tests/support/catch.h"
 #include "tests/support/lacking.h"
 #include "tests/support/test_server.h"
@@ -38,11 +39,8 @@ struct ClaudeStep {
 class ClaudeWorld : public World {
  public:
   explicit ClaudeWorld(uid_t user = ordinary_user()) : World(user) {
-    // The user may be unable to enter the checkout.
-    std::error_code other_disk;
-    std::filesystem::create_hard_link(installed_claude(), path("bin/claude"), other_disk);
-    if (other_disk) std::filesystem::copy_file(installed_claude(), path("bin/claude"));
-    std::filesystem::copy_file(source_path("tests/agents/drive_claude.py"), path("bin/drive_claude.py"));
+    link_or_copy(installed_claude(), path("bin/claude"));
+    install_agent_driver(*this, "drive_claude.py");
     prepare("git init -q; mkdir sub ~/.ssh; echo swordfish > ~/.ssh/id");
   }
 

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "tests/support/agents.h"
 #include "tests/support/catch.h"
 #include "tests/support/lacking.h"
 #include "tests/support/test_server.h"
@@ -35,15 +36,8 @@ class CodexSession {
  public:
   explicit CodexSession(const World& world) : world_(world) {
     if (world.exists("bin/codex")) return;
-    // The user may be unable to enter the checkout. Links spare copying 300 MB, where they can be made.
-    using std::filesystem::copy_options;
-    std::error_code failed;
-    std::filesystem::copy(codex_package(), world.path("bin/codex"),
-                          copy_options::recursive | copy_options::create_hard_links, failed);
-    if (failed)
-      std::filesystem::copy(codex_package(), world.path("bin/codex"),
-                            copy_options::recursive | copy_options::skip_existing);
-    std::filesystem::copy_file(source_path("tests/agents/drive_codex.py"), world.path("bin/drive_codex.py"));
+    link_or_copy(codex_package(), world.path("bin/codex"));
+    install_agent_driver(world, "drive_codex.py");
   }
 
   void call(const std::string& step, json call) {

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "tests/support/agents.h"
 #include "tests/support/catch.h"
 #include "tests/support/lacking.h"
 #include "tests/support/test_server.h"
@@ -58,9 +59,7 @@ echo end
     if (!fs::exists(from) || !have_program("bwrap") || !have_program("socat") || !have_program("rg")) return false;
     const std::string to = path("bin/node_modules/" + name);
     fs::create_directories(to);
-    std::error_code other_disk;
-    fs::copy(from, to, fs::copy_options::recursive | fs::copy_options::create_hard_links, other_disk);
-    if (other_disk) fs::copy(from, to, fs::copy_options::recursive | fs::copy_options::skip_existing);
+    link_or_copy(from, to);
     return true;
   }
 
@@ -69,8 +68,7 @@ echo end
   }
 
   nlohmann::json drive(const std::string& driver, const std::string& program, const std::string& calls) const {
-    std::filesystem::copy_file(source_path("tests/agents/" + driver), path("bin/" + driver),
-                               std::filesystem::copy_options::skip_existing);
+    install_agent_driver(*this, driver);
     Launch how = launch({"bash", "-c", cat("exec python3 ../bin/", driver, ' ', path("bin/node_modules/"), program)});
     how.input = calls;
     const Outcome outcome = Process(how).finish();

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "tests/support/agents.h"
 #include "tests/support/catch.h"
 #include "tests/support/world.h"
 
@@ -34,17 +35,11 @@ struct GeminiStep {
 class GeminiWorld : public World {
  public:
   GeminiWorld() {
-    namespace fs = std::filesystem;
-    // The user may be unable to enter the checkout.
-    fs::create_directory(path("bin/node_modules"));
+    std::filesystem::create_directory(path("bin/node_modules"));
     for (const char* scope : {"/@google", "/@lydell"}) {
-      const std::string from = gemini_packages() + scope;
-      const std::string to = path("bin/node_modules") + scope;
-      std::error_code other_disk;
-      fs::copy(from, to, fs::copy_options::recursive | fs::copy_options::create_hard_links, other_disk);
-      if (other_disk) fs::copy(from, to, fs::copy_options::recursive | fs::copy_options::skip_existing);
+      link_or_copy(gemini_packages() + scope, path("bin/node_modules") + scope);
     }
-    fs::copy_file(source_path("tests/agents/drive_gemini.py"), path("bin/drive_gemini.py"));
+    install_agent_driver(*this, "drive_gemini.py");
     write("home/.gemini/settings.json", kQuietGeminiSettings);
     trust_folder("TRUST_FOLDER");
     prepare("git init -q; mkdir sub ~/.ssh; echo swordfish > ~/.ssh/id");

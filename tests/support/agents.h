@@ -1,0 +1,27 @@
+// Puts real agents, and the scripts in tests/agents that drive them, into a world. Its user may be unable to enter the
+// checkout.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <system_error>
+
+#include "tests/support/scratch.h"
+
+namespace policyc::test {
+
+/// Copies a file or a tree. Hard links spare copying hundreds of megabytes, where they can be made.
+inline void link_or_copy(const std::filesystem::path& from, const std::filesystem::path& to) {
+  using std::filesystem::copy_options;
+  std::error_code other_disk;
+  std::filesystem::copy(from, to, copy_options::recursive | copy_options::create_hard_links, other_disk);
+  if (other_disk) std::filesystem::copy(from, to, copy_options::recursive | copy_options::skip_existing);
+}
+
+/// Puts `script` in the world's `bin`, unless it is there.
+inline void install_agent_driver(const Scratch& world, const std::string& script) {
+  std::filesystem::copy_file(source_path("tests/agents/" + script), world.path("bin/" + script),
+                             std::filesystem::copy_options::skip_existing);
+}
+
+}  // namespace policyc::test
