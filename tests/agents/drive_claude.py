@@ -13,14 +13,12 @@ that the model got before it. The caller provides a scratch HOME and a network n
 """
 import json
 import os
-import socket
 import subprocess
 import sys
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-Json = dict[str, Any]
+from mock_api import ApiHandler, Json, as_event_stream, require_no_route_out, start_server
 
 TASK = "run the scripted calls"
 RUN_ID = os.urandom(4).hex()  # Keeps tool ids unique when a session is resumed.
@@ -90,18 +88,15 @@ def as_stream(message: Json, block: Json, stop: str) -> str:
         {"type": "content_block_stop", "index": 0},
         {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": 1}},
         {"type": "message_stop"}]
-    return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+    return as_event_stream(events)
 
 
 def serve(model: Model) -> int:
     """Starts the Messages API on loopback, and returns its port."""
 
-    class Handler(BaseHTTPRequestHandler):
-        def log_message(self, format: str, *args: Any) -> None:
-            pass
-
+    class Handler(ApiHandler):
         def do_POST(self) -> None:
-            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            request = self.read_json()
             if self.path.split("?")[0] != "/v1/messages":
                 return self.send_error(404)
             block = model.reply_to(request)
@@ -109,20 +104,11 @@ def serve(model: Model) -> int:
             message = {"id": f"msg_{os.urandom(8).hex()}", "type": "message", "role": "assistant", "content": [],
                        "model": request["model"], "stop_reason": None, "usage": {"input_tokens": 1, "output_tokens": 1}}
             if request.get("stream"):
-                self.send("text/event-stream", as_stream(message, block, stop).encode())
+                self.send("text/event-stream", as_stream(message, block, stop))
             else:
-                self.send("application/json", json.dumps(dict(message, content=[block], stop_reason=stop)).encode())
+                self.send("application/json", json.dumps(dict(message, content=[block], stop_reason=stop)))
 
-        def send(self, content_type: str, body: bytes) -> None:
-            self.send_response(200)
-            self.send_header("Content-Type", content_type)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    return server.server_port
+    return start_server(Handler)
 
 
 def run_claude(command: list[str], model: Model) -> int:
@@ -156,9 +142,7 @@ def run_claude(command: list[str], model: Model) -> int:
 
 
 def main() -> int:
-    with open("/proc/net/route") as routes:
-        if len(routes.readlines()) > 1:
-            sys.exit(f"drive_claude.py: needs a network namespace with no route out; found {socket.if_nameindex()}")
+    require_no_route_out()
     model = Model(json.load(sys.stdin))
     status = run_claude(sys.argv[1:], model)
     json.dump(model.results, sys.stdout)

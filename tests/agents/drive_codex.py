@@ -16,7 +16,6 @@ Prints one JSON object. "calls" has, for each call, its output (what the model i
 the model), prompts and hook runs. "opening" is the text that the model got first, and "hooks" is Codex's own list.
 """
 
-import http.server
 import json
 import os
 import re
@@ -25,6 +24,8 @@ import socket
 import subprocess
 import sys
 import threading
+
+from mock_api import ApiHandler, as_event_stream, start_server
 
 TIMEOUT_SECONDS = 50
 
@@ -85,27 +86,16 @@ class Script:
 
 
 def start_mock(script):
-    class Handler(http.server.BaseHTTPRequestHandler):
+    class Handler(ApiHandler):
         def do_POST(self):
-            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            item = script.next_item(request)
+            item = script.next_item(self.read_json())
             response = {"id": f"resp_{script.sent}"}
             events = [{"type": "response.created", "response": response},
                       {"type": "response.output_item.done", "item": item},
                       {"type": "response.completed", "response": response}]
-            body = "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events).encode()
-            self.send_response(200)
-            self.send_header("Content-Type", "text/event-stream")
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
+            self.send("text/event-stream", as_event_stream(events))
 
-        def log_message(self, *_):
-            pass
-
-    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    return server.server_port
+    return start_server(Handler)
 
 
 class AppServer:

@@ -20,12 +20,9 @@ import signal
 import subprocess
 import sys
 import termios
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
 
-Json = dict[str, Any]
+from mock_api import ApiHandler, Json, require_no_route_out, start_server
 
 TASK = "run the scripted calls"
 TIMEOUT_SECONDS = 150
@@ -58,25 +55,17 @@ class Model:
 def serve(model: Model) -> int:
     """Starts the Gemini API on loopback, and returns its port."""
 
-    class Handler(BaseHTTPRequestHandler):
-        def log_message(self, format: str, *args: Any) -> None:
-            pass
-
+    class Handler(ApiHandler):
         def do_POST(self) -> None:
-            part = model.reply_to(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            part = model.reply_to(self.read_json())
             reply = json.dumps({"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
                                 "totalTokens": 1})
-            streams = "streamGenerateContent" in self.path
-            body = (f"data: {reply}\n\n" if streams else reply).encode()
-            self.send_response(200)
-            self.send_header("Content-Type", "text/event-stream" if streams else "application/json")
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
+            if "streamGenerateContent" in self.path:
+                self.send("text/event-stream", f"data: {reply}\n\n")
+            else:
+                self.send("application/json", reply)
 
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    return server.server_port
+    return start_server(Handler)
 
 
 def play_user(terminal: int, model: Model) -> None:
@@ -114,9 +103,7 @@ def run_in_terminal(command: list[str], environment: dict[str, str], model: Mode
 
 
 def main() -> int:
-    with open("/proc/net/route") as routes:
-        if len(routes.readlines()) > 1:
-            sys.exit("drive_gemini.py: needs a network namespace with no route out")
+    require_no_route_out()
     model = Model(json.load(sys.stdin))
     environment = dict(os.environ, GEMINI_API_KEY="dummy", GEMINI_CLI_NO_RELAUNCH="true",
                        GOOGLE_GEMINI_BASE_URL=f"http://127.0.0.1:{serve(model)}")

@@ -18,10 +18,12 @@ inline void link_or_copy(const std::filesystem::path& from, const std::filesyste
   if (other_disk) std::filesystem::copy(from, to, copy_options::recursive | copy_options::skip_existing);
 }
 
-/// Puts `script` in the world's `bin`, unless it is there.
+/// Puts `script` and the module that it imports in the world's `bin`, unless they are there.
 inline void install_agent_driver(const Scratch& world, const std::string& script) {
-  std::filesystem::copy_file(source_path("tests/agents/" + script), world.path("bin/" + script),
-                             std::filesystem::copy_options::skip_existing);
+  for (const std::string& name : {script, std::string("mock_api.py")}) {
+    std::filesystem::copy_file(source_path("tests/agents/" + name), world.path("bin/" + name),
+                               std::filesystem::copy_options::skip_existing);
+  }
 }
 
 }  // namespace policyc::test
