@@ -10,16 +10,16 @@ namespace {
 
 constexpr const char* kApprovalSource = "approved with policyc allow";
 
+void drop_approvals(NetworkSettings& settings) {
+  std::erase_if(settings.allow, [](const Rule& rule) { return rule.origin.file == kApprovalSource; });
+}
+
 }  // namespace
 
 void add_approvals(NetworkSettings& settings, const std::vector<std::string>& hosts) {
   for (const std::string& host : hosts) {
     if (!host_rule_problem(host)) settings.allow.push_back({"network.allow", host, {kApprovalSource, 0, Layer::kUser}});
   }
-}
-
-void drop_approvals(NetworkSettings& settings) {
-  std::erase_if(settings.allow, [](const Rule& rule) { return rule.origin.file == kApprovalSource; });
 }
 
 LivePolicy::LivePolicy(const Places& places, NetworkSettings settings)

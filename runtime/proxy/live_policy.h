@@ -13,7 +13,6 @@ namespace policyc {
 
 /// Adds a `network.allow` rule for each host, after those of the policy files.
 void add_approvals(NetworkSettings& settings, const std::vector<std::string>& hosts);
-void drop_approvals(NetworkSettings& settings);
 
 /// For one thread.
 class LivePolicy {

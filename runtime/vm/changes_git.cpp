@@ -43,6 +43,13 @@ bool pass_git_pointer(const Policy& policy, ChangeStep& step, std::string_view t
   return step.vetted_text.has_value();
 }
 
+/// The content of a small regular file, reached through no link.
+Result<std::string> read_gated_file(const std::string& path) {
+  const UniqueFd file = open_without_links(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+  if (!file) return Errno{};
+  return read_all(file.get(), kMaxGitConfigBytes);
+}
+
 /// False if there is something at the path, and it is not a small file.
 bool load_old_text(ChangeStep& step) {
   if (!step.old) return true;
@@ -52,12 +59,6 @@ bool load_old_text(ChangeStep& step) {
 }
 
 }  // namespace
-
-Result<std::string> read_gated_file(const std::string& path) {
-  const UniqueFd file = open_without_links(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-  if (!file) return Errno{};
-  return read_all(file.get(), kMaxGitConfigBytes);
-}
 
 bool pass_git_gate(const Policy& policy, int disk, ChangeStep& step, Verdict& denial) {
   const GateKind gate = policy.files.gate(step.path);

@@ -6,9 +6,6 @@
 
 namespace policyc {
 
-/// The content of a small regular file, reached through no link.
-Result<std::string> read_gated_file(const std::string& path);
-
 /// For a step that puts a file at a path which the policy denies with `denial`. Gives the step its vetted text and
 /// returns true if there is something to write. `denial` is left a denial if all or part is refused.
 bool pass_git_gate(const Policy& policy, int disk, ChangeStep& step, Verdict& denial);
