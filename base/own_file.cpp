@@ -26,6 +26,11 @@ UniqueFd open_own_file(const std::string& path, int flags, mode_t mode) {
   return UniqueFd(open(path.c_str(), flags | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, mode));
 }
 
+bool belongs_to_this_user(const UniqueFd& file) {
+  struct stat status {};
+  return file && fstat(file.get(), &status) == 0 && status.st_uid == geteuid();
+}
+
 void write_own_file(const std::string& path, std::string_view content) {
   if (rmdir(path.c_str()) < 0 && errno == ENOTEMPTY) fail_on_own_file("write", path);
   write_file_atomically(path, content, 0600);

@@ -14,6 +14,9 @@ namespace policyc {
 /// None, with errno set, on failure.
 UniqueFd open_own_file(const std::string& path, int flags, mode_t mode = 0600);
 
+/// Whether `file`, which may be a folder, is open and belongs to this user.
+bool belongs_to_this_user(const UniqueFd& file);
+
 /// As `write_file_atomically`, for a private file, which also takes the place of an empty folder.
 void write_own_file(const std::string& path, std::string_view content);
 

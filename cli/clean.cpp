@@ -1,9 +1,9 @@
 // `policyc clean`: removes private caches, temporary folders, ledgers and memos.
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "base/file_view.h"
 #include "base/files.h"
+#include "base/own_file.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "cli/confine.h"
@@ -27,11 +27,6 @@ std::string size_in_words(uint64_t bytes) {
   uint64_t tenths = bytes * 10 / 1024;
   for (; tenths >= 10240 && unit + 1 < std::size(kUnits); ++unit) tenths /= 1024;
   return cat(tenths / 10, '.', tenths % 10, ' ', kUnits[unit]);
-}
-
-bool is_own_holder(const UniqueFd& folder) {
-  struct stat status {};
-  return folder && fstat(folder.get(), &status) == 0 && status.st_uid == geteuid();
 }
 
 }  // namespace
@@ -62,7 +57,7 @@ int clean_command(const CleanOptions& options) {
   for (const std::string* own : {&places.cache_folder, &places.private_folder}) {
     const std::string holder(parent_of(*own));
     const UniqueFd folder = open_without_links(AT_FDCWD, holder, O_PATH | O_DIRECTORY);
-    if (!is_own_holder(folder)) continue;  // No run uses one that is a link or another user's.
+    if (!belongs_to_this_user(folder)) continue;  // No run uses one that is a link or another user's.
     for (const std::string& path : sweep_trust_folders(holder)) {
       found = true;
       print(cat("Removed ", printable(path), '\n'));
@@ -79,7 +74,7 @@ int clean_command(const CleanOptions& options) {
   if (const std::string memos = memo_folder(places.home); disk().type_of(memos)) {
     const std::string holder(parent_of(memos));
     const UniqueFd folder(open(holder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-    if (is_own_holder(folder)) remove(folder.get(), holder, std::string(name_of(memos)));
+    if (belongs_to_this_user(folder)) remove(folder.get(), holder, std::string(name_of(memos)));
   }
   if (const std::string kernels = vm_cache_folder(places); options.all && disk().type_of(kernels)) {
     remove(open_without_links(AT_FDCWD, places.state, O_PATH | O_DIRECTORY).get(), places.state,

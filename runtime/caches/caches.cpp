@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "base/files.h"
+#include "base/own_file.h"
 #include "base/paths.h"
 #include "base/sha256.h"
 #include "base/text.h"
@@ -108,9 +109,7 @@ class PrivateCaches {
 
   static UniqueFd open_own_folder(const std::string& path) {
     UniqueFd folder = open_without_links(AT_FDCWD, path, O_PATH | O_DIRECTORY);
-    struct stat status {};
-    const bool is_usable = folder && fstat(folder.get(), &status) == 0 && status.st_uid == geteuid() &&
-                           faccessat(folder.get(), ".", W_OK, 0) == 0;
+    const bool is_usable = belongs_to_this_user(folder) && faccessat(folder.get(), ".", W_OK, 0) == 0;
     return is_usable ? std::move(folder) : UniqueFd();
   }
 

@@ -10,6 +10,7 @@
 
 #include "base/file_view.h"
 #include "base/files.h"
+#include "base/own_file.h"
 #include "base/paths.h"
 #include "base/sha256.h"
 #include "base/text.h"
@@ -93,8 +94,7 @@ void keep_workspace_folder(const std::string& own, const Places& places) {
   const std::optional<time_t> age = age_of_label(AT_FDCWD, cat(own, kWorkspaceLabelSuffix));
   if (age && *age < kLabelRenewalSeconds) return;
   const UniqueFd holder = open_without_links(AT_FDCWD, std::string(parent_of(own)), O_PATH | O_DIRECTORY);
-  struct stat status {};
-  if (!holder || fstat(holder.get(), &status) < 0 || status.st_uid != geteuid()) return;
+  if (!belongs_to_this_user(holder)) return;
   const std::string label = cat(name_of(own), kWorkspaceLabelSuffix);
   const bool is_marked =
       age ? renew_label(holder.get(), label)
