@@ -56,7 +56,8 @@ std::string save_allowed_host(const Places& places, bool to_project, const std::
   const std::string path = to_project ? project_policy_file(places) : join_path(places.config, "policy.toml");
   const std::string real = resolve_path(disk(), path).path;
   if (to_project && !is_within(real, places.workspace)) {
-    throw Error(cat("nothing was saved: ", printable(path), " is a link that leads out of the workspace"));
+    throw Error(cat("nothing was saved: ", printable(path),
+                    " is a link that leads out of the workspace; add the host to it by hand"));
   }
   if (const Result<FileType> type = disk().type_of(real); type && *type == FileType::kFolder) {
     throw Error(cat("nothing was saved: ", printable(path),

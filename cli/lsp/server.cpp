@@ -162,7 +162,7 @@ class LanguageServer {
     const std::string uri = uri_in(params);
     const Json& item = params.at("textDocument");
     if (documents_.size() >= kMaxOpenDocuments && !documents_.contains(uri)) {
-      throw Error(cat("at most ", kMaxOpenDocuments, " documents can be open"));
+      throw Error(cat("at most ", kMaxOpenDocuments, " documents can be open; close some"));
     }
     // A document that is not a file, such as a new tab, stands in a folder where `extends` finds nothing.
     const bool is_json_language = item.value("languageId", "").starts_with("json");

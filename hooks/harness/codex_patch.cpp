@@ -51,7 +51,8 @@ std::vector<std::string> paths_in_patch(std::string_view patch) {
       const std::string_view path = line.substr(marker.size());
       paths.insert({path, without_trailing_spaces(path), without_leading_spaces(without_trailing_spaces(path))});
     }
-    if (paths.size() > kMaxPatchPaths) throw Error(cat("the patch names more than ", kMaxPatchPaths, " files"));
+    if (paths.size() > kMaxPatchPaths)
+      throw Error(cat("the patch names more than ", kMaxPatchPaths, " files; split it"));
   }
   paths.erase("");
   return {paths.begin(), paths.end()};

@@ -55,7 +55,8 @@ class KernelCache {
   std::string from_tree(const KernelTree& tree) const {
     for (const std::string& path : {tree.image, tree.modules}) {
       if (is_replaceable(policy_, path))
-        throw Error(cat("commands may write to ", printable(path), ", so the guest's kernel cannot come from there"));
+        throw Error(cat("commands may write to ", printable(path),
+                        ", so the guest's kernel cannot come from there; move it out of the writable folders"));
     }
     std::string entry = entry_for(cat(file_stamp(tree.image), file_stamp(tree.modules)));
     if (!is_complete(entry)) fill(entry, tree);

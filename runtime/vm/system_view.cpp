@@ -36,7 +36,9 @@ bool is_link_in_shared_folder(const FilePolicy& policy, const std::string& path)
 SystemView::SystemView(const FilePolicy& policy, const std::string& rootfs, const Places& places)
     : policy_(policy), root_(rootfs) {
   if (!rootfs.empty()) {
-    if (is_hidden(rootfs)) throw Error(cat("the policy hides ", printable(rootfs), ", so it cannot be the root"));
+    if (is_hidden(rootfs))
+      throw Error(
+          cat("the policy hides ", printable(rootfs), ", so it cannot be the root; give --rootfs another folder"));
     shown_ = {"/"};
     return;
   }
