@@ -1,3 +1,4 @@
+// Digests, for the names of stored files and to tell that their content has changed.
 #pragma once
 
 #include <string>

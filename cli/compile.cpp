@@ -1,3 +1,4 @@
+// `policyc compile`: prints what the policy compiles to, for one target.
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/compile_export.h"

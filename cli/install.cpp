@@ -1,3 +1,4 @@
+// `policyc install`: adds policyc's hooks to an agent's settings, or takes them out.
 #include "base/text.h"
 #include "cli/agents.h"
 #include "cli/output.h"

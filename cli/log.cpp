@@ -1,3 +1,4 @@
+// `policyc log`: prints the latest of the hook's decisions and the sandbox's denials.
 #include "state/log.h"
 
 #include "base/text.h"

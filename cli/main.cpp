@@ -1,3 +1,4 @@
+// Runs the command line, and turns any exception into a message and an exit status.
 #include <csignal>
 #include <exception>
 #include <system_error>

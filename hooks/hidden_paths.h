@@ -1,3 +1,4 @@
+// Explains a failed command by the hidden paths in its output.
 #pragma once
 
 #include <string>

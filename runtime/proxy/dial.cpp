@@ -1,3 +1,4 @@
+// Connects a session to its server: a command's own, one outside, or one behind an upstream proxy.
 #include "runtime/proxy/session.h"
 // Asio needs what session.h includes first.
 #include <fcntl.h>

@@ -1,3 +1,4 @@
+// Serves a client that speaks HTTP, to the proxy or inside a tunnel, and puts each request to the gate.
 #include "runtime/proxy/session.h"
 // Asio needs what session.h includes first.
 #include <algorithm>

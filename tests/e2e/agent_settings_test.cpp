@@ -1,3 +1,4 @@
+// Claude Code's and Codex's own settings as a source of policy: they load, and widen nothing until trusted.
 #include <nlohmann/json.hpp>
 
 #include "base/file_view.h"

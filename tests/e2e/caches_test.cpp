@@ -1,3 +1,4 @@
+// A workspace's private package caches, and how they are seeded from the user's.
 #include "base/text.h"
 #include "tests/support/lacking.h"
 #include "tests/support/ordinary_work.h"

@@ -1,3 +1,4 @@
+// The examples in integrations/ for CI and MCP, each run as its host would run it.
 #include <filesystem>
 #include <nlohmann/json.hpp>
 

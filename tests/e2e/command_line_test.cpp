@@ -1,3 +1,4 @@
+// The subcommands that run nothing, such as explain, check and trust, and errors of usage.
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"

@@ -1,3 +1,4 @@
+// Command rules, as `policyc explain command` reports them.
 #include <algorithm>
 
 #include "tests/support/catch.h"

@@ -1,3 +1,4 @@
+// Interpreters, debuggers and other tools of a developer's work under the default policy.
 #include <filesystem>
 
 #include "base/text.h"

@@ -1,3 +1,4 @@
+// Only the devices that a policy lists appear in the sandbox.
 #include "base/text.h"
 #include "tests/support/lacking.h"
 #include "tests/support/ordinary_work.h"

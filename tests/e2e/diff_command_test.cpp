@@ -1,3 +1,4 @@
+// `policyc diff`, and what the subcommands for CI may quote from a stranger's policy.
 #include <nlohmann/json.hpp>
 
 #include "tests/support/catch.h"

@@ -1,3 +1,4 @@
+// `policyc doctor` says truly what holds on a machine, and its self-test touches nothing of the user's.
 #include <poll.h>
 #include <sys/inotify.h>
 

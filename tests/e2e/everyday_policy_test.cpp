@@ -1,3 +1,4 @@
+// Wide policies that people write, such as a writable home, keep their denies.
 #include "base/text.h"
 #include "tests/support/ordinary_work.h"
 

@@ -1,3 +1,4 @@
+// The caches and temporary folders of a workspace that has gone are removed, and nothing else is.
 #include "base/text.h"
 #include "tests/support/catch.h"
 #include "tests/support/world.h"

@@ -1,3 +1,4 @@
+// `policyc init` writes a first policy from what it finds in a project.
 #include "base/text.h"
 #include "tests/support/catch.h"
 #include "tests/support/world.h"

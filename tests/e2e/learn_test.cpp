@@ -1,3 +1,4 @@
+// `policyc learn` proposes the least that a command needs, and nothing dangerous.
 #include "base/text.h"
 #include "tests/support/catch.h"
 #include "tests/support/lacking.h"

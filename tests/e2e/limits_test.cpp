@@ -1,3 +1,4 @@
+// A policy's limits on time, memory and processes. stated_limits_test.cpp has policyc's own.
 #include <algorithm>
 #include <csignal>
 

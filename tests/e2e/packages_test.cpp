@@ -1,3 +1,4 @@
+// The .deb and the tarball each hold a working policyc.
 #include "tests/support/container.h"
 #include "tests/support/installed.h"
 

@@ -1,3 +1,4 @@
+// `policyc check`, `policyc test` and the schemas, as a CI job uses them.
 #include <nlohmann/json.hpp>
 
 #include "base/file_view.h"

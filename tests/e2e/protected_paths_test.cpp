@@ -1,3 +1,4 @@
+// No system call changes or creates a protected path.
 #include "base/text.h"
 #include "tests/support/catch.h"
 #include "tests/support/file_calls.h"

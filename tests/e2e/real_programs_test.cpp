@@ -1,3 +1,4 @@
+// Real programs, such as git, work in the sandbox as they do outside.
 #include <filesystem>
 
 #include "base/text.h"

@@ -1,3 +1,4 @@
+// The report of denials: what it suggests works, and a command cannot forge it.
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"

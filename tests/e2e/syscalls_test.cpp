@@ -1,3 +1,4 @@
+// Refused system calls, and the policy's lines that deny or allow one.
 #include <sys/syscall.h>
 
 #include "base/text.h"

@@ -1,3 +1,4 @@
+// What a person at a terminal sees: colour, help and the man page.
 #include "base/files.h"
 #include "base/text.h"
 #include "tests/support/catch.h"

@@ -1,3 +1,4 @@
+// The harness itself: a test runs as its user, on a network of its own.
 #include "tests/support/world.h"
 
 #include "tests/support/catch.h"

@@ -1,3 +1,4 @@
+// Real build tools work from the user's caches, and leave them as they were.
 #include <filesystem>
 
 #include "base/text.h"

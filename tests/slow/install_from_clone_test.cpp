@@ -1,3 +1,4 @@
+// An installed policyc needs nothing of the clone that it was built from.
 #include "tests/support/installed.h"
 
 namespace policyc::test {

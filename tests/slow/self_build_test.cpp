@@ -1,3 +1,4 @@
+// policyc's own build, as a large workload under the default policy.
 #include "tests/support/catch.h"
 #include "tests/support/world.h"
 

@@ -1,3 +1,4 @@
+// What is kept for an agent's session: its record and its tickets.
 #include "state/ticket.h"
 #include "tests/support/catch.h"
 #include "tests/support/scratch.h"

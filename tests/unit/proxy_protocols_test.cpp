@@ -1,3 +1,4 @@
+// The proxy's parsers and tables, with no network.
 #include <set>
 
 #include "runtime/proxy/dns_stub.h"
