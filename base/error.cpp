@@ -36,6 +36,8 @@ std::string remedy_for(std::string_view action, int code) {
 
 }  // namespace
 
+bool blames_a_limit(std::string_view message) { return message.find(" ulimit -") != std::string_view::npos; }
+
 std::string describe_errno(int code) { return std::generic_category().message(code); }
 
 void fail_to(std::string_view action, int code) {

@@ -22,6 +22,9 @@ std::string describe_errno(int code);
 /// Throws "cannot <action>: <description of code>".
 [[noreturn]] void fail_to(std::string_view action, int code = errno);
 
+/// Whether `message` advises raising a limit, as `fail_to` does when processes or descriptors run out.
+bool blames_a_limit(std::string_view message);
+
 /// Passes on a system call's result, or throws if it is negative.
 template <typename T>
 T must(T result, std::string_view action) {

@@ -63,7 +63,7 @@ namespace {
 bool replace_through_unnamed_file(const std::string& path, std::string_view content, mode_t mode) {
   const UniqueFd file(open(std::string(parent_of(path)).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600));
   if (!file || !write_all(file.get(), content) || fchmod(file.get(), mode) < 0 || fsync(file.get()) < 0) return false;
-  const auto name_it = [source = cat("/proc/self/fd/", file.get())](const std::string& name) {
+  const auto name_it = [source = path_through(file)](const std::string& name) {
     return linkat(AT_FDCWD, source.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
   };
   if (name_it(path)) return true;
@@ -114,6 +114,8 @@ Result<std::string> read_link_at(int folder, const std::string& path) {
   if (size < 0) return Errno{};
   return std::string(target.data(), size);
 }
+
+std::string path_through(int fd) { return cat("/proc/self/fd/", fd); }
 
 std::pair<UniqueFd, UniqueFd> make_pipe() {
   std::array<int, 2> ends{};

@@ -32,6 +32,10 @@ UniqueFd open_without_links(int folder, const std::string& path, int flags, mode
 
 Result<std::string> read_link_at(int folder, const std::string& path);
 
+/// A path by which this process reaches exactly the file that `fd` is open on.
+std::string path_through(int fd);
+inline std::string path_through(const UniqueFd& fd) { return path_through(fd.get()); }
+
 /// The read end and the write end. Throws.
 std::pair<UniqueFd, UniqueFd> make_pipe();
 

@@ -30,7 +30,7 @@ void TreeWalk::enter(int folder, const std::string& name, const std::string& pat
   if (depth == kMaxDepth) return leave_out(path, cat("it is more than ", kMaxDepth, " folders deep"));
   const UniqueFd inner = open_without_links(folder, name, O_PATH | O_DIRECTORY);
   if (!inner) return leave_out(path, describe_errno(errno));
-  Result<std::vector<FolderEntry>> entries = disk().list(cat("/proc/self/fd/", inner.get(), "/."));
+  Result<std::vector<FolderEntry>> entries = disk().list(cat(path_through(inner), "/."));
   if (!entries) return leave_out(path, describe_errno(entries.error()));
   std::ranges::sort(*entries, {}, &FolderEntry::name);
   for (const FolderEntry& entry : *entries)

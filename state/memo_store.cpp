@@ -111,8 +111,7 @@ void MemoStore::save(std::string_view key, std::string_view content) const {
   const std::string name = memo_checksum(key);
   unlinkat(folder.get(), name.c_str(), 0);
   make_room_for_memo(folder.get(), size);
-  std::ignore =
-      linkat(AT_FDCWD, cat("/proc/self/fd/", file.get()).c_str(), folder.get(), name.c_str(), AT_SYMLINK_FOLLOW);
+  std::ignore = linkat(AT_FDCWD, path_through(file).c_str(), folder.get(), name.c_str(), AT_SYMLINK_FOLLOW);
 }
 
 }  // namespace policyc

@@ -82,7 +82,8 @@ class HoldBuilder {
     const auto [known, is_new] = wanted_.try_emplace(path, Hold{path, kind, filler});
     if (!is_new && kind > known->second.kind) known->second = {path, kind, filler};
     if (wanted_.size() > kMaxHolds) {
-      throw Error(cat("this engine would need more than ", kMaxHolds, " mounts, such as one on ", printable(path)));
+      throw Error(cat("this engine would need more than ", kMaxHolds, " mounts, such as one on ", printable(path),
+                      "; use fewer or wider rules, or the full engine"));
     }
   }
 

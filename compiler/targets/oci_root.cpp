@@ -64,7 +64,8 @@ class OciRootBuilder {
   }
 
   std::set<std::string> own_paths() const {
-    if (policy_.places.workspace == "/") throw Error("this engine cannot have / as its workspace");
+    if (policy_.places.workspace == "/")
+      throw Error("this engine cannot have / as its workspace; run it in a project's folder");
     std::set<std::string> paths(mounts_.writable.begin(), mounts_.writable.end());
     paths.insert(policy_.places.workspace);
     for (const PathRule& rule : policy_.files.rules()) {
@@ -99,7 +100,8 @@ class OciRootBuilder {
       entries_[path] = {path, Kind::kLink, *text, false};
     }
     if (entries_.size() > kMaxRootEntries)
-      throw Error(cat("the root would need more than ", kMaxRootEntries, " mounts, such as one on ", printable(path)));
+      throw Error(cat("the root would need more than ", kMaxRootEntries, " mounts, such as one on ", printable(path),
+                      "; use fewer or wider rules"));
   }
 
   /// A folder with a gap beneath it is added entry by entry. So mount points are made without writing to the source.

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/file_view.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "base/unique_fd.h"
 
@@ -45,7 +46,7 @@ void TreeRemover::remove_entry(int folder, const std::string& name, int depth) {
       device_ = status.st_dev;
     }
     if (status.st_dev != device_ || (depth > 0 && is_top_of_mount(entry.get()))) return note_failure(EXDEV);
-    const std::string pinned = cat("/proc/self/fd/", entry.get());
+    const std::string pinned = path_through(entry);
     if ((status.st_mode & S_IRWXU) != S_IRWXU) chmod(pinned.c_str(), S_IRWXU);  // Go makes its modules read-only.
     if (depth == kDeepestRemoved) {
       if (renameat(folder, name.c_str(), top_, cat(".deep-", status.st_ino).c_str()) < 0) return note_failure(errno);

@@ -82,7 +82,7 @@ class Launcher {
     if (failure_) refuse_to_run(*failure_);
     if (!status_) {
       held_.stand_in_for_supervisor();
-      throw Error("the supervisor died, so the command was ended");
+      throw Error("the supervisor died, so the command was ended; check that memory has not run out, and try again");
     }
     for (const Denial& hit : limits_.hits()) report_.add(hit);
     return *status_;
@@ -198,10 +198,9 @@ class Launcher {
 void refuse_to_run(const std::string& reason) {
   std::string message = cat("nothing was run: ", reason);
   // What a limit on processes or descriptors keeps from being tried is not missing.
-  const auto is_a_limit = [](const std::string& problem) { return problem.find(" ulimit -") != std::string::npos; };
-  if (is_a_limit(reason)) throw Error(message);
+  if (blames_a_limit(reason)) throw Error(message);
   for (const HostCheck& check : check_host()) {
-    if (!check.problem.empty() && !is_a_limit(check.problem))
+    if (!check.problem.empty() && !blames_a_limit(check.problem))
       message += cat("\n  missing: ", check.feature, " (", check.problem, ")\n  to fix it: ", check.fix);
   }
   throw Error(message);

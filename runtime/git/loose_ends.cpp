@@ -26,7 +26,7 @@ UniqueFd open_as_owner(const std::string& path) {
   UniqueFd folder = open_without_links(AT_FDCWD, path, O_PATH | O_DIRECTORY);
   struct stat status {};
   if (folder && fstat(folder.get(), &status) == 0 && (status.st_mode & S_IRWXU) != S_IRWXU)
-    chmod(cat("/proc/self/fd/", folder.get()).c_str(), status.st_mode | S_IRWXU);
+    chmod(path_through(folder).c_str(), status.st_mode | S_IRWXU);
   return folder;
 }
 

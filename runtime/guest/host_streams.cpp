@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "base/text.h"
 
 namespace policyc {
@@ -26,7 +27,7 @@ UniqueFd without_blocking(int fd) {
   int number = 0;
   const bool is_terminal = isatty(fd) == 1 && ioctl(fd, TIOCGPTN, &number) < 0;  // A master would open as a new one.
   if (is_writable && fstat(fd, &status) == 0 && (S_ISFIFO(status.st_mode) || is_terminal)) {
-    UniqueFd own(open(cat("/proc/self/fd/", fd).c_str(), O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+    UniqueFd own(open(path_through(fd).c_str(), O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
     if (own) return own;
   }
   return copy_of_stream(fd);

@@ -31,7 +31,7 @@ UniqueFd open_door_folder(const std::string& path) { return open_without_links(A
 /// By descriptor, since the folder's path may be longer than an address can hold.
 sockaddr_un door_address(const UniqueFd& folder, const std::string& name) {
   sockaddr_un address{AF_UNIX};
-  cat("/proc/self/fd/", folder.get(), '/', name).copy(address.sun_path, sizeof address.sun_path - 1);
+  cat(path_through(folder), '/', name).copy(address.sun_path, sizeof address.sun_path - 1);
   return address;
 }
 

@@ -89,7 +89,7 @@ UniqueFd copy_private_tmp(const PrivateTmp& tmp) {
   UniqueFd tree = copy_tree(AT_FDCWD, tmp.source);
   if (!tree) fail_to(cat("use ", tmp.source, " as ", tmp.path));
   restrict_tree(tree, true);
-  chmod(cat("/proc/self/fd/", tree.get()).c_str(), 01777);
+  chmod(path_through(tree).c_str(), 01777);
   for (const std::string& path : tmp.shown) {
     const Result<FileType> type = disk().type_of(path);
     if (type) make_entry(tree.get(), std::string(name_of(path)), *type == FileType::kFolder);

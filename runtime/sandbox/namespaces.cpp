@@ -207,7 +207,7 @@ pid_t Namespaces::fork_inside(const std::function<void()>& body) {
   }
   inner_.reset();
   if (child_ > 0) return child_;
-  if (outcome_.result == 0) throw Error("the process that makes the namespaces was killed");
+  if (outcome_.result == 0) throw Error("the process that makes the namespaces was killed; try again");
   fail_to(outcome_.step, static_cast<int>(-outcome_.result));
 }
 

@@ -48,7 +48,7 @@ bool may_be_placeholder(const std::string& path, FileType type) {
 bool make_file_with(int folder, const std::string& name, std::string_view text) {
   if (const UniqueFd unnamed(openat(folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0644)); unnamed) {
     return write_all(unnamed.get(), text) &&
-           linkat(AT_FDCWD, cat("/proc/self/fd/", unnamed.get()).c_str(), folder, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
+           linkat(AT_FDCWD, path_through(unnamed).c_str(), folder, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
   }
   const UniqueFd file(openat(folder, name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
   if (!file) return false;
@@ -209,7 +209,7 @@ void Placeholders::restore_folders() const {
     struct stat now {};
     if (!folder || fstat(folder.get(), &now) < 0) continue;
     const mode_t needed = before.mode & (S_IRUSR | S_IXUSR);
-    if ((now.st_mode & needed) != needed) chmod(cat("/proc/self/fd/", folder.get()).c_str(), now.st_mode | needed);
+    if ((now.st_mode & needed) != needed) chmod(path_through(folder).c_str(), now.st_mode | needed);
     if (now.st_uid != before.owner && fchownat(folder.get(), "", before.owner, -1, AT_EMPTY_PATH) == 0)
       tell(cat("gave ", printable(before.path), " back to its owner"));
   }

@@ -46,7 +46,7 @@ UniqueFd open_same_file(int fd, const std::string& path) {
     return {};
   }
   const int flags = fcntl(fd, F_GETFL) & (O_ACCMODE | O_APPEND | O_NONBLOCK);
-  return UniqueFd(open(cat("/proc/self/fd/", found.get()).c_str(), flags | O_NOCTTY | O_CLOEXEC));
+  return UniqueFd(open(path_through(found).c_str(), flags | O_NOCTTY | O_CLOEXEC));
 }
 
 bool is_on_read_only_mount(int fd) {
@@ -56,7 +56,7 @@ bool is_on_read_only_mount(int fd) {
 
 bool could_be_changed(int fd, const struct stat& status) {
   return !is_on_read_only_mount(fd) &&
-         (geteuid() == 0 || geteuid() == status.st_uid || access(cat("/proc/self/fd/", fd).c_str(), W_OK) == 0);
+         (geteuid() == 0 || geteuid() == status.st_uid || access(path_through(fd).c_str(), W_OK) == 0);
 }
 
 }  // namespace
@@ -77,7 +77,7 @@ ReopenedFiles::ReopenedFiles(const std::vector<InheritedFile>& files) {
   for (const InheritedFile& file : files) {
     struct stat status {};
     if (fstat(file.fd, &status) < 0 || !can_be_reopened(file.fd, status)) continue;
-    const Result<std::string> path = read_link_at(AT_FDCWD, cat("/proc/self/fd/", file.fd));
+    const Result<std::string> path = read_link_at(AT_FDCWD, path_through(file.fd));
     if (!path) fail_to(cat("find the file of descriptor ", file.fd), path.error());
     entries_.push_back({file.fd, *path, open_same_file(file.fd, *path)});
   }

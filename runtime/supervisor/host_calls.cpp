@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/files.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "runtime/sandbox/process_tree.h"

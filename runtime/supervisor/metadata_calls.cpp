@@ -10,6 +10,8 @@
 
 #include <array>
 
+#include "base/files.h"
+
 namespace policyc {
 namespace {
 

@@ -227,8 +227,6 @@ Result<PinnedFile> pin_file(UniqueFd handle) {
   return file;
 }
 
-std::string path_through(const UniqueFd& fd) { return cat("/proc/self/fd/", fd.get()); }
-
 std::string describe_path(const Call& call, const NamedPath& path) {
   if (path.text.starts_with('/')) return resolve_path(disk(), path.text).path;
   const Result<PinnedFile> folder = pin_file(call, {path.folder, ""}, true);

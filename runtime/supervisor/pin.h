@@ -50,9 +50,6 @@ Result<PinnedFile> pin_file(UniqueFd handle);
 /// Whether the folder of /proc with this name is the supervisor's. True when in doubt.
 bool is_supervisor_thread(std::string_view number);
 
-/// A path by which the supervisor reaches exactly the file that `fd` is open on.
-std::string path_through(const UniqueFd& fd);
-
 /// Where `path` would lead, as text. It can be out of date, so it serves only to explain a failure.
 std::string describe_path(const Call& call, const NamedPath& path);
 

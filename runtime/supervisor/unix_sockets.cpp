@@ -9,6 +9,7 @@
 #include <stdexcept>
 #include <thread>
 
+#include "base/files.h"
 #include "base/paths.h"
 #include "compiler/sources/socket_rules.h"
 #include "runtime/sandbox/landlock.h"

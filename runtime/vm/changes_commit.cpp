@@ -52,7 +52,7 @@ bool link_only_a_file(int from_folder, const std::string& from, int to_folder, c
   if (!stamp) return false;
   errno = EBUSY;
   if (!S_ISREG(stamp->mode)) return false;
-  const std::string pinned = cat("/proc/self/fd/", file.get());
+  const std::string pinned = path_through(file);
   if (linkat(AT_FDCWD, pinned.c_str(), to_folder, to.c_str(), AT_SYMLINK_FOLLOW) == 0) return true;
   const UniqueFd source(open(pinned.c_str(), O_RDONLY | O_CLOEXEC));
   const UniqueFd copy = source ? open_without_links(to_folder, to, O_WRONLY | O_CREAT | O_EXCL, 0600) : UniqueFd();

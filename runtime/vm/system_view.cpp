@@ -132,7 +132,7 @@ Result<std::vector<FolderEntry>> SystemView::list(const std::string& path) const
   }
   const Result<UniqueFd> folder = pin_readable(path);
   if (!folder) return Errno{folder.error()};
-  Result<std::vector<FolderEntry>> found = disk().list(cat("/proc/self/fd/", folder->get(), "/."));
+  Result<std::vector<FolderEntry>> found = disk().list(cat(path_through(*folder), "/."));
   const auto is_absent = [&](const FolderEntry& entry) {
     const std::string inner = join_path(path, entry.name);
     return entry.type == FileType::kOther || (!is_shown(inner) && !leads_to_shown(inner));
@@ -153,7 +153,7 @@ Result<std::string> SystemView::read(const std::string& path, ino_t inode, off_t
   struct stat status {};
   if (fstat(pinned->get(), &status) < 0) return Errno{};
   if (!S_ISREG(status.st_mode) || status.st_ino != inode) return Errno{ESTALE};
-  const UniqueFd file(open(cat("/proc/self/fd/", pinned->get()).c_str(), O_RDONLY | O_CLOEXEC));
+  const UniqueFd file(open(path_through(*pinned).c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) return Errno{};
   std::string data(size, '\0');
   const ssize_t got = pread(file.get(), data.data(), size, offset);

@@ -1,3 +1,4 @@
+// Start-up in large workspaces, with `**/.env` hidden.
 #include <sys/stat.h>
 #include <unistd.h>
 

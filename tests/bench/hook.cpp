@@ -1,3 +1,4 @@
+// The hook's whole process, on usual and on long commands.
 #include <sys/stat.h>
 #include <unistd.h>
 

@@ -1,3 +1,4 @@
+// Runs the benchmarks that are named, and ends with each ratio beside its target.
 #include <sys/utsname.h>
 #include <unistd.h>
 

@@ -1,3 +1,4 @@
+// The memory of each sandbox's own processes.
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>

@@ -1,3 +1,4 @@
+// Downloads and many tunnels through the proxy.
 #include <algorithm>
 #include <cstdio>
 #include <filesystem>

@@ -1,3 +1,4 @@
+// `true` in each sandbox, and on each of policyc's engines.
 #include <cstdio>
 
 #include "base/error.h"

@@ -1,3 +1,4 @@
+// A build, a search and an unpacking in each sandbox.
 #include <unistd.h>
 
 #include <functional>
