@@ -16,7 +16,8 @@ target_link_libraries(fuzz_lsp_server PUBLIC policyc_compiler)
 file(GLOB target_sources CONFIGURE_DEPENDS targets/*.cpp)
 add_library(fuzz_targets STATIC ${target_sources} fuzz.cpp stage.cpp stored_state.cpp ../support/fake_files.cpp)
 target_link_libraries(fuzz_targets PUBLIC fuzz_lsp_server policyc_hooks policyc_runtime)
-target_link_options(fuzz_targets INTERFACE LINKER:--wrap=_ZN7policyc4diskEv,--wrap=fsync)  # See stage.cpp.
+# See stage.cpp, which has to be linked even into a target that does not call it.
+target_link_options(fuzz_targets INTERFACE LINKER:--wrap=_ZN7policyc4diskEv,--wrap=fsync,--undefined=__wrap_fsync)
 
 add_executable(fuzz_replay replay.cpp stretch.cpp)
 target_link_libraries(fuzz_replay PRIVATE fuzz_targets)
