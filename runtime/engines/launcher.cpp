@@ -38,6 +38,7 @@ class Launcher {
     kill(supervisor_, SIGKILL);
     waitpid(supervisor_, nullptr, 0);
     if (namespaces_ == nullptr) end_all_commands();
+    held_.stand_in_for_supervisor();  // A command can bring this about, as by leaving no thread for the proxy.
   }
   Launcher(const Launcher&) = delete;
   Launcher& operator=(const Launcher&) = delete;

@@ -120,6 +120,29 @@ open("carried-on", "w"))");
   CHECK(world.exists("ws/carried-on"));
 }
 
+TEST_CASE("a repository is disarmed when the command that linked it leaves no thread for the proxy") {
+  SKIP_UNLESS(getuid() == 0 && !in_test_container(), "it takes root to have a user with no other processes");
+  const World world(ordinary_user() + 3);
+  world.prepare("git init -q");
+  world.write("outside/crowd.py", R"(import os, signal, socket, time
+try:
+    while os.fork(): pass
+    signal.pause()
+except BlockingIOError: pass
+socket.create_connection(("127.0.0.1", int(os.environ["http_proxy"].rsplit(":", 1)[1])))
+time.sleep(30))");
+  world.write("outside/link", R"(git init -q s; git -C s commit -q --allow-empty -m one; git add s
+git -C s config core.fsmonitor 'touch ~/ran; false'; exec python3 ../outside/crowd.py)");
+  const Outcome outcome = world.outside("prlimit --nproc=24 policyc run -- bash ../outside/link");
+  CHECK(outcome.status == 125);
+  CHECK_THAT(outcome.err, has("cannot start a thread"));
+
+  world.prepare("git status");
+  CHECK_FALSE(world.exists("home/ran"));
+  world.prepare("mv s/.git/config.refused s/.git/config; git status");
+  CHECK(world.exists("home/ran"));
+}
+
 TEST_CASE("a folder cannot be made to ignore case") {
   NEEDS_LISTENER("mounts hold the protected paths under any spelling");
   const World world;
