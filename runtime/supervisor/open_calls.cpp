@@ -136,19 +136,30 @@ class OpenCall {
       if (!entry.status && is_within(entry.path, "/dev/pts")) return leave_to_kernel(EACCES);
       if (landlock_covers_it() && guard_.is_granted(parent_of(entry.path))) return Reply::leave_to_landlock();
     }
-    const auto open_it = [&] {
-      return open_without_links(entry.parent.get(), entry.name, flags_ | O_NOCTTY, has(O_CREAT) ? mode_ : 0).release();
-    };
-    Reply reply = entry.status ? perform(S_ISFIFO(entry.status->st_mode), open_it) : perform_creation(open_it);
-    return has(O_CREAT | O_EXCL) ? with_new_entry(std::move(reply), entry) : std::move(reply);
+    if (entry.status) return open_existing(entry, *entry.status);
+    Reply reply = perform_creation([&] { return open_pinned(entry, flags_); });
+    return has(O_EXCL) ? with_new_entry(std::move(reply), entry) : std::move(reply);
+  }
+
+  int open_pinned(const PinnedEntry& entry, int flags) const {
+    const mode_t mode = (flags & O_CREAT) != 0 ? mode_ : 0;
+    return open_without_links(entry.parent.get(), entry.name, flags | O_NOCTTY, mode).release();
+  }
+
+  /// If the file has gone since, as lock files do, O_CREAT would make another unrecorded and with a stale umask. The
+  /// flag stays for another user's file, which in a sticky folder the kernel then refuses.
+  Reply open_existing(PinnedEntry& entry, const struct stat& status) const {
+    const int flags = status.st_uid == geteuid() ? flags_ & ~O_CREAT : flags_;
+    Reply reply = perform(S_ISFIFO(status.st_mode), [&] { return open_pinned(entry, flags); });
+    if (reply.error != ENOENT) return reply;
+    entry.status.reset();
+    return open_entry(entry);
   }
 
   /// With O_EXCL, since another program may have taken a name in /tmp since it was found to be free.
   Reply create_recorded(PinnedEntry& entry) const {
-    Reply reply = perform_creation([&] {
-      return guard_.create(
-          entry, [&] { return open_without_links(entry.parent.get(), entry.name, flags_ | O_EXCL, mode_).release(); });
-    });
+    Reply reply =
+        perform_creation([&] { return guard_.create(entry, [&] { return open_pinned(entry, flags_ | O_EXCL); }); });
     return reply.error == EEXIST && !has(O_EXCL) ? run() : with_new_entry(std::move(reply), entry);
   }
 

@@ -50,4 +50,21 @@ TEST_CASE("many commands can make and use entries in /tmp at once") {
   CHECK(outcome.out == "800\n");
 }
 
+TEST_CASE("a lock file in /tmp stays the workspace's while several processes make and remove it") {
+  const World world(GENERATE(from_range(test_users())));
+  world.write("ws/contend.py", R"(import contextlib, os
+for _ in range(3):
+    if os.fork(): continue
+    for _ in range(2000):
+        with contextlib.suppress(OSError): os.close(os.open("/tmp/lock", os.O_RDWR | os.O_CREAT))
+        with contextlib.suppress(OSError): os.unlink("/tmp/lock")
+    os._exit(0)
+for _ in range(3): os.wait()
+open("/tmp/lock", "w")
+print("usable"))");
+  const Outcome outcome = world.with_own_tmp("policyc run -- python3 contend.py");
+  INFO(outcome.err);
+  CHECK(outcome.out == "usable\n");
+}
+
 }  // namespace policyc::test
