@@ -158,10 +158,10 @@ bool Call::is_waiting() const { return ioctl(listener_, SECCOMP_IOCTL_NOTIF_ID_V
 
 bool Call::has_pending_signal() const {
   const std::string text = status();
-  // The restart code would reach a thread that has no signal to handle as an errno. The kernel gives a signal for the
-  // whole process to the main thread if it can, so only that thread is sure to get it.
-  const bool is_main = status_number(text, "Tgid", 10) == notification_.pid;
-  const uint64_t pending = status_number(text, "SigPnd", 16) | (is_main ? status_number(text, "ShdPnd", 16) : 0);
+  // The restart code would reach a thread that has no signal to handle as an errno. For a signal to the whole process
+  // the kernel wakes one thread, and a caller that it has woken waits on uninterruptibly.
+  const bool was_woken = text.find("\nState:\tD") != std::string::npos;
+  const uint64_t pending = status_number(text, "SigPnd", 16) | (was_woken ? status_number(text, "ShdPnd", 16) : 0);
   return (pending & ~status_number(text, "SigBlk", 16)) != 0;
 }
 

@@ -173,6 +173,23 @@ signal.setitimer(signal.ITIMER_REAL, 0))"),
   check_prints_either_way("mkfifo f; timeout 0.05 sh -c 'echo >f'; echo $?", "124\n");
 }
 
+TEST_CASE("a signal for the whole process interrupts only the waiting thread that the kernel picks") {
+  // SIGCHLD goes to the thread that started the child. The main thread's open ends only once the other's has.
+  check_prints_either_way(python_script(R"(
+def open_fifo(name): return "ok" if libc.open(name, os.O_WRONLY) > 0 else errno.errorcode.get(ctypes.get_errno())
+def start_child():
+    os.posix_spawn("/bin/sleep", ["sleep", "0.5"], {})
+    print(open_fifo(b"other"))
+    os.open("main", os.O_RDONLY | os.O_NONBLOCK)
+os.mkfifo("main")
+os.mkfifo("other")
+signal.alarm(30)
+signal.signal(signal.SIGCHLD, lambda *_: None)
+threading.Thread(target=start_child, daemon=True).start()
+print(open_fifo(b"main")))"),
+                          "EINTR\nok\n");
+}
+
 TEST_CASE("new files get the umask of the process that makes them") {
   check_prints_either_way(R"(umask 022; : >a; umask 077; : >b; (umask 002; mkdir c; mkfifo d); : >e; umask 027; : >f
     stat -c %a a b c d e f | xargs)",
