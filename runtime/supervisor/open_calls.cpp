@@ -48,6 +48,13 @@ int objection_to_open_how(const Call& call, const open_how& how) {
   return errno == EBADF ? 0 : errno;
 }
 
+/// After a slash a link has to lead to a folder, which no open can make or change.
+bool is_link_to_follow(const Result<PinnedEntry>& entry) {
+  if (!entry || entry->trailing_slash) return false;
+  const std::optional<struct stat>& status = entry->status;
+  return status && S_ISLNK(status->st_mode);
+}
+
 class OpenCall {
  public:
   OpenCall(Guard& guard, const Call& call, NamedPath path, int flags, mode_t mode)
@@ -60,14 +67,12 @@ class OpenCall {
     if (!has(O_CREAT) && !changes_existing()) return guard_.shares_host() ? read_existing() : trace_read();
     Result<PinnedEntry> entry = pin_entry(call_, path_);
     const bool follows = !has(O_NOFOLLOW) && !has(O_CREAT | O_EXCL);
-    if (entry && entry->status && S_ISLNK(entry->status->st_mode) && follows) {
+    if (is_link_to_follow(entry) && follows) {
       const Result<PinnedFile> file = pin_file(call_, path_, true);
       if (file) return open_through_link(*file);
       if (file.error() != ENOENT || path_.resolve != 0) return unresolved(file.error());
       // The link dangles, and O_CREAT makes its target. The walk above has shown that the chain ends.
-      for (int hop = 0; hop < 40 && entry && entry->status && S_ISLNK(entry->status->st_mode); ++hop) {
-        entry = pin_link_target(call_, *entry);
-      }
+      for (int hop = 0; hop < 40 && is_link_to_follow(entry); ++hop) entry = pin_link_target(call_, *entry);
     }
     if (!entry && entry.error() == EACCES && follows) {  // As in the /proc/self/fd of a non-dumpable caller.
       if (const Result<PinnedFile> file = pin_file(call_, path_, true)) return open_through_link(*file);

@@ -281,6 +281,14 @@ print(attempt(os.open, "first", CREATE | os.O_EXCL), attempt(os.open, "first", C
                           "mkdir .claude");
 }
 
+TEST_CASE("a dangling link with a slash after it makes no file") {
+  check_prints_either_way(python_script(R"(
+os.symlink("target", "link")
+os.symlink("link/", "chain")
+print(attempt(os.open, "link/", CREATE), attempt(os.open, "chain", CREATE), os.path.exists("target")))"),
+                          "EISDIR EISDIR False\n");
+}
+
 TEST_CASE("an exclusive open that finds no free descriptor can be tried again") {
   check_prints_either_way(python_script(R"(
 for limit in 3, 64:
