@@ -28,10 +28,9 @@ class UniqueFd {
 
   /// Closes the descriptor. Leaves errno alone, so a failure can be read after its descriptors are gone.
   void reset(int replacement = -1) {
-    const int saved = errno;
-    if (fd_ >= 0) close(fd_);
+    // errno is written only if it changed, since the helper that makes the namespaces shares it with the launcher.
+    if (const int saved = errno; fd_ >= 0 && close(fd_) < 0) errno = saved;
     fd_ = replacement;
-    errno = saved;
   }
 
  private:

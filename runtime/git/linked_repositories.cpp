@@ -32,6 +32,8 @@ std::vector<std::string> paths_in(const std::string& folder) {
   return paths;
 }
 
+bool says_absent(int error) { return error == ENOENT || error == ENOTDIR; }
+
 bool is_of_type(const std::string& path, FileType wanted) {
   const Result<FileType> type = disk().type_of(path);
   return type && *type == wanted;
@@ -80,8 +82,8 @@ class LinkedRepositoryCheck {
   /// True when in doubt. On tmpfs, for one, a write through a mapping sets no time.
   bool has_changed(const std::string& path) const {
     const Result<FileType> type = disk().type_of(path);
-    if (!type || *type == FileType::kFolder) return false;
-    if (*type != FileType::kFile) return true;
+    if (!type) return !says_absent(type.error());
+    if (*type != FileType::kFile) return *type != FileType::kFolder;
     const UniqueFd file(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
     const ChangeStamp stamp = file ? stamp_before_reading(file.get()) : ChangeStamp{};
     return !stamp || stamp.changed >= started_;
@@ -89,12 +91,15 @@ class LinkedRepositoryCheck {
 
   /// The config says how the index is read, and the pointers say which one.
   bool may_have_new_links(const std::string& tree, const std::string& own) const {
-    return has_changed(join_path(tree, ".git")) || std::ranges::any_of(paths_in(own), [&](const std::string& path) {
-             const std::string_view name = name_of(path);
-             return (name == "index" || name == "commondir" || name.starts_with("config") ||
-                     name.starts_with("sharedindex.")) &&
-                    has_changed(path);
-           });
+    if (has_changed(join_path(tree, ".git"))) return true;
+    const Result<std::vector<FolderEntry>> entries = disk().list(own);
+    if (!entries) return !says_absent(entries.error());
+    return std::ranges::any_of(*entries, [&](const FolderEntry& entry) {
+      const std::string& name = entry.name;
+      return (name == "index" || name == "commondir" || name.starts_with("config") ||
+              name.starts_with("sharedindex.")) &&
+             has_changed(join_path(own, name));
+    });
   }
 
   /// Gives the owner back what a command has taken away on the way to `path`, since a later one could do so too.
