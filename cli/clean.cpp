@@ -6,12 +6,12 @@
 #include "base/own_file.h"
 #include "base/paths.h"
 #include "base/text.h"
-#include "cli/confine.h"
 #include "cli/find_places.h"
 #include "cli/options.h"
 #include "cli/output.h"
 #include "runtime/caches/tree_remover.h"
 #include "runtime/caches/workspace_folders.h"
+#include "runtime/engines/host_probe.h"
 #include "runtime/engines/trust_files.h"
 #include "runtime/sandbox/placeholders.h"
 #include "runtime/vm/guest_kernel.h"
@@ -32,7 +32,7 @@ std::string size_in_words(uint64_t bytes) {
 }  // namespace
 
 int clean_command(const CleanOptions& options) {
-  refuse_if_nested();
+  if (inside_a_sandbox()) throw Error("nothing can be cleaned from inside the sandbox; a person must run this");
   // With --all there need be no workspace.
   const Places places = find_places(options.all ? "/" : options.policy.workspace);
   clear_stale_placeholders(places.home);

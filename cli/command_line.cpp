@@ -406,6 +406,13 @@ std::vector<CommandHelp> describe_commands() {
   return commands;
 }
 
+/// CLI11 puts a colon before a list of choices, even where no type's name precedes it.
+std::string help_of(const CLI::App& app) {
+  std::string text = app.help();
+  for (size_t at = text.find(" :{"); at != std::string::npos; at = text.find(" :{", at)) text[at + 1] = ' ';
+  return text;
+}
+
 std::string overview_text(bool in_colour) {
   std::string text = "A sandbox for AI coding agents\nUsage: policyc COMMAND [OPTIONS]\n\nCommands:\n";
   for (const Subcommand& command : kSubcommands) {
@@ -446,7 +453,7 @@ int run_command_line(std::vector<std::string> words) {
   try {
     return command->start(app, std::move(words));
   } catch (const CLI::CallForHelp&) {
-    print(cat(trim(app.help()), "\n\n", coloured(Colour::kBold, "Examples:"), '\n', command->examples, '\n'));
+    print(cat(trim(help_of(app)), "\n\n", coloured(Colour::kBold, "Examples:"), '\n', command->examples, '\n'));
     return 0;
   } catch (const CLI::ParseError& error) {
     throw Error(cat(printable(error.what()), "; see policyc ", name, " --help"));

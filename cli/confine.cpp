@@ -1,6 +1,7 @@
 #include "cli/confine.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -107,6 +108,10 @@ void run_confined(const RunOptions& options, const std::string& advice, const Af
   if (!options.report_file.empty() && !options.report_file.starts_with("/dev/"))
     policy_options.own_files.push_back(absolute_path(options.report_file));
   LoadedSettings loaded = load_settings(policy_options);
+  // An agent's user is told as the session starts, and whoever names the workspace means it.
+  if (const auto notice = writable_home_notice(loaded);
+      notice && !policy_options.places && policy_options.workspace.empty() && isatty(STDERR_FILENO) != 0)
+    tell(*notice);
   const bool takes_approvals = !loaded.approvals_barred;
   Policy policy = compile_policy(std::move(loaded));
   const std::string rootfs = root_file_system(options.rootfs, has_guest, policy);

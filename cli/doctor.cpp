@@ -150,7 +150,8 @@ Diagnosis diagnose_host(const std::string& engine_name) {
     try {
       diagnosis.agents.emplace_back(harness->name, harness->diagnose(install_context()));
     } catch (const Error& error) {
-      diagnosis.agents.push_back({harness->name, {false, {{error.what(), "mend that file"}}}});
+      diagnosis.agents.push_back(
+          {harness->name, {false, {{error.what(), diagnosis.is_nested ? diagnosis.fix : "mend that file"}}}});
     }
   }
   return diagnosis;

@@ -48,7 +48,11 @@ class LazyHookContext final : public HookContext {
                                     lazily(files_, build_file_policy)});
   }
 
-  const std::vector<std::string>& notices() override { return loaded().notices; }
+  std::vector<std::string> notices() override {
+    std::vector<std::string> all = loaded().notices;
+    if (std::optional<std::string> notice = writable_home_notice(loaded())) all.push_back(std::move(*notice));
+    return all;
+  }
 
   void log(std::string_view kind, std::string_view target, const Verdict& verdict) override {
     append_to_log(home_,

@@ -198,6 +198,13 @@ LoadedSettings load_settings(const PolicyOptions& options) {
   return loaded;
 }
 
+std::optional<std::string> writable_home_notice(const LoadedSettings& loaded) {
+  if (!is_within(loaded.places.home, loaded.places.workspace) || loaded.settings.filesystem.read_only)
+    return std::nullopt;
+  return cat("the workspace is ", printable(loaded.places.workspace),
+             ", so commands can change nearly all of your home folder; start in a project's folder instead");
+}
+
 const FileView& workspace_view(const Places& places) {
   // Inside a sandbox, saving a memo would be reported as the command's denial.
   return WorkspaceView::of(places.private_folder, inside_a_sandbox() ? "" : places.home);

@@ -22,6 +22,9 @@ Policy load_policy(const PolicyOptions& options);
 /// The same, from settings that are loaded already.
 Policy compile_policy(LoadedSettings loaded);
 
+/// A warning for a workspace that takes in the whole home folder.
+std::optional<std::string> writable_home_notice(const LoadedSettings& loaded);
+
 /// The view to build a file policy with. It lasts as long as the process.
 const FileView& workspace_view(const Places& places);
 

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/command_line.h"
 #include "cli/options.h"
+#include "runtime/engines/host_probe.h"
 
 int main(int argc, char** argv) {
   using namespace policyc;
@@ -20,6 +21,8 @@ int main(int argc, char** argv) {
     return run_command_line({argv + (argc > 0 ? 1 : 0), argv + argc});
   } catch (const Error& error) {
     tell(error.what());
+    if (std::string_view(error.what()).find(describe_errno(EACCES)) != std::string_view::npos && inside_a_sandbox())
+      tell("this is a policyc sandbox, which may be what refused; try a terminal of your own");
   } catch (const std::system_error& error) {
     tell(error.code() == std::errc::resource_unavailable_try_again
              ? "cannot start a thread; end some processes, or raise their limit with ulimit -u"

@@ -209,6 +209,12 @@ Verdict FilePolicy::write(std::string_view path, bool is_folder, GateKind* passe
     }
   }
 
+  // Git writes NAME.lock and renames it. Where no line can allow NAME, one for the lock would be bad advice.
+  if (constexpr std::string_view kLock = ".lock"; path.ends_with(kLock) && name_of(path) != kLock) {
+    Verdict target = write(path.substr(0, path.size() - kLock.size()));
+    if (!target.allowed() && target.remedy.empty()) return target;
+  }
+
   const bool is_device = is_within(path, "/dev") && !is_within(path, "/dev/shm");
   std::string remedy = policy_line(is_device ? "filesystem.devices" : "filesystem.allow_write", as_rule_text(path));
   if (read_only_ && is_within(path, workspace_)) {

@@ -27,7 +27,7 @@ class HookContext {
   virtual const Session& open_session(std::string_view agents_own_id, const std::string& folder) = 0;
   virtual const PolicyView& policy() = 0;
   /// What the person should be told of the policy, such as grants that wait for `policyc trust`.
-  virtual const std::vector<std::string>& notices() = 0;
+  virtual std::vector<std::string> notices() = 0;
   /// `kind` is as in `LogEntry`.
   virtual void log(std::string_view kind, std::string_view target, const Verdict& verdict) = 0;
 };

@@ -57,6 +57,14 @@ HookJson tool_input(const char* name, const HookJson& value) { return {{"tool_in
 
 }  // namespace
 
+TEST_CASE("a session that starts in the home folder tells the person that it is writable", "[once]") {
+  ClaudeHookWorld world;
+  const bool at_home = GENERATE(true, false);
+  if (at_home) world.environment["CLAUDE_PROJECT_DIR"] = world.path("home");
+  const std::string message = world.answer_to(world.event("SessionStart").dump()).value("systemMessage", "");
+  CHECK((message.find("all of your home folder") != std::string::npos) == at_home);
+}
+
 TEST_CASE("Claude Code's shell tools are allowed and its other tools are left to its own prompts") {
   const ClaudeHookWorld world("[network]\nallow = [\"127.0.0.1:9\"]\n");
   CHECK_THAT(world.output("SessionStart").value("additionalContext", ""), has(world.path("ws")));

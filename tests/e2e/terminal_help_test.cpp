@@ -35,12 +35,34 @@ TEST_CASE("colour appears only on a terminal that wants it", "[once]") {
   }
 }
 
+TEST_CASE("a person who starts in the home folder is told that it is writable", "[once]") {
+  const World world;
+  const auto warns = [&](const std::string& script) {
+    return Process(world.launch({"script", "-qec", script, "/dev/null"}))
+               .finish()
+               .out.find("all of your home folder") != std::string::npos;
+  };
+  CHECK(warns("cd; policyc run -- true"));
+  CHECK(!warns("policyc run -- true"));
+  CHECK(!warns("policyc run --workspace ~ -- true"));
+  CHECK(world.outside("cd; policyc run -- true").err.empty());
+}
+
+TEST_CASE("policyc's own files are refused inside a sandbox with a reason", "[once]") {
+  const World world;
+  world.write("ws/policyc.toml", "");
+  world.prepare("policyc trust");
+  CHECK_THAT(world.inside("policyc trust").err, has("try a terminal of your own"));
+  CHECK_THAT(world.inside("policyc clean").err, has("a person must run this"));
+}
+
 TEST_CASE("every subcommand has examples, and the man page has all of its flags", "[once]") {
   const World world;
   const std::string page = world.outside(R"(policyc manual | sed 's/\\-/-/g')").out;
   for (const std::string& name : listed_subcommands(world)) {
     INFO(name);
     const std::string help = world.policyc({name, "--help"}).out;
+    CHECK_THAT(help, !has(" :{"));
     CHECK_THAT(help.substr(help.find("Examples:\n")), has("policyc " + name));
     const size_t start = page.find(cat(".SS ", name, '\n'));
     REQUIRE(start != std::string::npos);

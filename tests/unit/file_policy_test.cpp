@@ -49,6 +49,13 @@ TEST_CASE_METHOD(FileFixture, "a write outside is denied with the line that woul
   CHECK(files.write("/w/.mcp.json").remedy.empty());
 }
 
+TEST_CASE_METHOD(FileFixture, "no line is offered for the lock of a file that no line can allow") {
+  const FilePolicy files = build();
+  CHECK(!files.write("/h/.gitconfig.lock").allowed());
+  CHECK(files.write("/h/.gitconfig.lock").remedy.empty());
+  CHECK(files.write("/h/notes.lock").remedy == R"(filesystem.allow_write = ["~/notes.lock"])");
+}
+
 TEST_CASE_METHOD(FileFixture, "read_only takes away the workspace but not a listed folder") {
   settings.read_only = Origin{"policy.toml", 2};
   settings.allow_write = {rule("allow_write", "src")};

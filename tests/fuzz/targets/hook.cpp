@@ -18,7 +18,7 @@ class SampleContext final : public HookContext {
   const Environment& environment() const override { return environment_; }
   std::string own_folder() const override { return sample_places().workspace; }
   const PolicyView& policy() override { return sample_view(); }
-  const std::vector<std::string>& notices() override { return notices_; }
+  std::vector<std::string> notices() override { return {}; }
 
   const Session& open_session(std::string_view /*agents_own_id*/, const std::string& folder) override {
     if (!session_) session_ = Session::create(home_, Session::id_for("agent", "id", folder), {{"folder", folder}});
@@ -45,7 +45,6 @@ class SampleContext final : public HookContext {
  private:
   std::string home_ = scratch_path("home");
   Environment environment_ = {{"CLAUDE_ENV_FILE", scratch_path("env")}};
-  std::vector<std::string> notices_;
   std::optional<Session> session_;
   bool is_in_use_ = false;
 };
