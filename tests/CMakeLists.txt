@@ -6,7 +6,8 @@ add_compile_options(-O0 -U_FORTIFY_SOURCE ${POLICYC_WARNINGS})
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
-set_source_files_properties(support/catch.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # It has a main().
+# The first has a main(), and the second draws it in. The benchmarks use neither.
+set_source_files_properties(support/catch.cpp support/storm.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(test_support PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(test_support PUBLIC policyc_base Catch2::Catch2)
 target_compile_definitions(test_support PRIVATE
