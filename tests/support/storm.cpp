@@ -9,6 +9,7 @@
 #include <csignal>
 #include <filesystem>
 #include <list>
+#include <optional>
 #include <random>
 
 #include "base/text.h"
