@@ -124,15 +124,12 @@ std::optional<int> reap(pid_t command, const Channel& launcher) {
 }
 
 /// Never waits for the launcher, which a command can stop or hold up at the terminal, as this thread keeps the time.
-int watch_over(const Spawned& command, std::optional<Supervisor>& supervisor, std::optional<PortWatch>& ports,
-               LimitsWatch& limits, const HoldWatch& holds, const Channel& launcher) {
+int watch_over(const Spawned& command, std::optional<PortWatch>& ports, LimitsWatch& limits, const HoldWatch& holds,
+               const Channel& launcher) {
   const UniqueFd children = watch_children();
-  std::array<pollfd, 5> watched{{{children.get(), POLLIN, 0},
-                                 {launcher.fd(), POLLIN, 0},
-                                 {command.listener.get(), POLLIN, 0},
-                                 {-1, POLLIN, 0},
-                                 {holds.fd(), POLLPRI, 0}}};
-  auto& [on_child, on_message, on_first_call, on_visitor, on_mounts] = watched;
+  std::array<pollfd, 4> watched{
+      {{children.get(), POLLIN, 0}, {launcher.fd(), POLLIN, 0}, {-1, POLLIN, 0}, {holds.fd(), POLLPRI, 0}}};
+  auto& [on_child, on_message, on_visitor, on_mounts] = watched;
   for (int patience = limits.tick();;) {
     if (ports) {
       const int due = ports->tick();
@@ -146,13 +143,6 @@ int watch_over(const Spawned& command, std::optional<Supervisor>& supervisor, st
       return W_EXITCODE(125, 0);
     }
     patience = limits.tick();
-    if (on_first_call.revents != 0) {
-      if (supervisor && (on_first_call.revents & POLLIN) != 0) {
-        limits.note_workers();
-        start_workers(on_first_call.fd, [&supervisor](const Call& call) { return supervisor->handle(call); });
-      }
-      on_first_call.fd = -1;
-    }
     if (ports && on_visitor.revents != 0) ports->answer_visitor();
     if (on_message.revents != 0) {
       const std::optional<Message> message = launcher.receive();
@@ -221,7 +211,11 @@ SandboxNetwork enter_namespaces(const Job& job, Namespaces& namespaces) {
   if (command.listener) supervisor.emplace(guard, network, server_requests(launcher));
   int status = 0;
   try {
-    status = watch_over(command, supervisor, ports, limits, holds, launcher);
+    if (supervisor) {  // By its first call, the command may have used up the limit on processes.
+      limits.note_workers();
+      start_workers(command.listener.get(), [&supervisor](const Call& call) { return supervisor->handle(call); });
+    }
+    status = watch_over(command, ports, limits, holds, launcher);
   } catch (const std::exception& error) {
     // Unwinding would take the listener and the guard from under the workers, whose death would spare the commands.
     give_up(launcher, Topic::kNotice, error);
