@@ -14,7 +14,7 @@ constexpr const char* kMemoFolder = "home/.local/state/policyc/agents/memos";
 
 }  // namespace
 
-TEST_CASE("what appears between two runs in a large project is hidden and protected") {
+TEST_CASE("what appears between two runs in a large project is hidden and protected", "[once]") {
   const World world(GENERATE(from_range(test_users())));
   const std::vector<std::string> flags = {"--deny-read", "**/.env", "--engine",
                                           GENERATE("full", "supervisor", "namespaces")};

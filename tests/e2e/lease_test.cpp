@@ -16,7 +16,7 @@ constexpr const char* kNoLeases = "this file system has no leases";
 
 }  // namespace
 
-TEST_CASE("a command cannot keep a file from being read by taking a lease") {
+TEST_CASE("a command cannot keep a file from being read by taking a lease", "[once]") {
   const World world(GENERATE(from_range(test_users())));
   world.prepare("git init -q");
   const std::string script = cat(kUnderLease, "echo held");

@@ -57,6 +57,7 @@ for writer in writers: writer.start()
 select.select([], [], [], 0.5)
 reader = os.open(fifo, os.O_RDONLY)
 for writer in writers: writer.join()
+os.unlink(fifo)
 results = set()
 for _ in range(600):
     results |= {attempt(os.mkdir, "folder"), attempt(os.rmdir, "folder"), attempt(os.fchmod, 999, 0)}

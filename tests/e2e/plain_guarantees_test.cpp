@@ -45,7 +45,7 @@ TEST_CASE("the executable and the state and a policy in use are protected in a w
   world.write("ws/policyc.toml", "network.allow = ['a.test']\n");
   world.write("ws/rules/base.toml", "version = 1\n");
   const std::string policy = world.write("ws/rules/given.toml", "extends = ['base.toml']\n");
-  world.prepare("policyc trust");
+  world.prepare("policyc trust; cp ../bin/policyc ../bin/own; mv ../bin/own ../bin/policyc");
   const std::vector<std::string> flags = {"--policy", policy, "--allow-write", "~", "--allow-write", world.path("bin")};
   REQUIRE(world.inside("touch ~/free ../bin/free rules/free", flags).status == 0);
   check_only_works_outside(world,

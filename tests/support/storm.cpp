@@ -196,6 +196,7 @@ Snapshot StormWorld::own_files() const {
 
 void StormWorld::check_recovery() const {
   if (engine_ != "namespaces") CHECK(differences(workspace_, workspace()).empty());  // It has placeholders to clear.
+  CHECK(Process(restless_run(0)).finish().out == "done\n");                          // It needs the approval.
   // It listens for long enough that every engine opens a door.
   const Outcome next = policyc({"run", "--engine", engine_, "--", "restless", "200", "listen"});
   CHECK(next.out == "done\n");
@@ -203,7 +204,7 @@ void StormWorld::check_recovery() const {
   CHECK_THAT(differences(workspace_, workspace()), Catch::Matchers::Equals(""));
   CHECK_THAT(differences(own_files_, own_files(), false), Catch::Matchers::Equals(""));
   CHECK(read("home/.bashrc") == "# mine\n");
-  CHECK_THAT(policyc({"log", "-n", "20"}).out, has("denied.test"));
+  CHECK_THAT(policyc({"log", "-n", "40"}).out, has("denied.test"));
 }
 
 std::string check_storm(const StormWorld& world, unsigned runs, unsigned at_once) {
