@@ -15,7 +15,7 @@
 #endif
 #pragma push_macro("TOML_UNREACHABLE")
 #undef TOML_UNREACHABLE
-#define TOML_UNREACHABLE return false
+#define TOML_UNREACHABLE return false  // NOLINT(bugprone-macro-parentheses): a statement.
 #include POLICYC_TOML_CHARACTER_TESTS
 #pragma pop_macro("TOML_UNREACHABLE")
 

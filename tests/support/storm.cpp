@@ -97,7 +97,8 @@ class Storm {
     const pid_t launcher = run.process.pid();
     const bool is_launcher = run.victim == kLauncher || run.victim == kProcessGroup;
     if (!run.seen) {
-      if (is_launcher ? !runs_policyc(launcher) : !(run.target = find(run))) return;
+      if (!is_launcher) run.target = find(run);
+      if (is_launcher ? !runs_policyc(launcher) : !run.target) return;
       run.seen = StormClock::now();
     }
     // These live too briefly to be looked at twice.
