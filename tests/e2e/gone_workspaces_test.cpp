@@ -42,14 +42,15 @@ TEST_CASE("a command cannot have another workspace's folders removed") {
 TEST_CASE("the folders of a workspace that has gone stay while it has a run") {
   const World world(GENERATE(from_range(test_users())));
   const Outcome outcome = world.outside(R"(
-    cd ../outside; mkdir old second third; cd old
+    cd ../outside; mkdir old; cd old
     coproc policyc run -c 'mkdir -p $GOCACHE; touch {$GOCACHE,$TMPDIR}/in-use; echo ready; read -r'
     run=$COPROC_PID; read -r <&"${COPROC[0]}"
     cd ..; mv old moved; touch -h -d '8 days ago' ~/.cache/policyc/*.workspace $TMPDIR/policyc-*/*.workspace
-    sweep_from() { (cd $1; policyc run -- true < /dev/null); find ~/.cache $TMPDIR -name in-use | wc -l; }
+    sweep_from() { (mkdir $1; cd $1; policyc run -- true < /dev/null); find ~/.cache $TMPDIR -name in-use | wc -l; }
     sweep_from second
     echo >&"${COPROC[1]}"; wait $run
-    sweep_from third)");
+    # The supervisor, which shares the lock, exits a moment after the launcher.
+    for try in {1..100}; do left=$(sweep_from later-$try); ((left == 0)) && break; sleep 0.1; done; echo $left)");
   CAPTURE(outcome.err);
   CHECK(outcome.out == "2\n0\n");
 }
