@@ -1,6 +1,7 @@
 // A large project's searches are remembered between runs. That must not show, except in the time that a run takes.
 #include "base/text.h"
 #include "tests/support/catch.h"
+#include "tests/support/container.h"
 #include "tests/support/world.h"
 
 namespace policyc::test {
@@ -16,8 +17,9 @@ constexpr const char* kMemoFolder = "home/.local/state/policyc/agents/memos";
 
 TEST_CASE("what appears between two runs in a large project is hidden and protected", "[once]") {
   const World world(GENERATE(from_range(test_users())));
-  const std::vector<std::string> flags = {"--deny-read", "**/.env", "--engine",
-                                          GENERATE("full", "supervisor", "namespaces")};
+  const std::string engine = GENERATE("full", "supervisor", "namespaces");
+  SKIP_UNLESS(!in_test_container() || engine == "supervisor", "the container has no user namespaces");
+  const std::vector<std::string> flags = {"--deny-read", "**/.env", "--engine", engine};
   CAPTURE(flags);
   world.prepare(kLargeProject);
   const std::string script = "cat node_modules/*/lib/.env; echo x >> apps/a9/src/.mcp.json && echo written";

@@ -1,6 +1,7 @@
 // A write lease makes others' attempts to read a file fail or wait. What the file names must stay protected.
 #include "base/text.h"
 #include "tests/support/catch.h"
+#include "tests/support/container.h"
 #include "tests/support/world.h"
 
 namespace policyc::test {
@@ -18,10 +19,12 @@ constexpr const char* kNoLeases = "this file system has no leases";
 
 TEST_CASE("a command cannot keep a file from being read by taking a lease", "[once]") {
   const World world(GENERATE(from_range(test_users())));
+  const std::string engine = GENERATE("full", "supervisor", "namespaces");
+  SKIP_UNLESS(!in_test_container() || engine == "supervisor", "the container has no user namespaces");
   world.prepare("git init -q");
   const std::string script = cat(kUnderLease, "echo held");
   SKIP_UNLESS(world.outside(script).out == "held\n", kNoLeases);
-  const Outcome outcome = world.inside(script, {"--engine", GENERATE("full", "supervisor", "namespaces")});
+  const Outcome outcome = world.inside(script, {"--engine", engine});
   CHECK(outcome.out.empty());
   CHECK_THAT(outcome.err, has("PermissionError"));
 }

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 #include <list>
 #include <optional>
 #include <random>
@@ -107,9 +108,10 @@ class Storm {
     run.was_hit = is_launcher ? kill(run.victim == kLauncher ? launcher : -launcher, SIGKILL) == 0 : run.target->kill();
   }
 
-  bool runs_policyc(pid_t process) const {
-    std::error_code error;
-    return std::filesystem::equivalent(cat("/proc/", process, "/exe"), world_.path("bin/policyc"), error);
+  static bool runs_policyc(pid_t process) {
+    std::string name;
+    std::ifstream(cat("/proc/", process, "/comm")) >> name;
+    return name == "policyc";
   }
 
   bool collect(StormRun& run) {
