@@ -60,6 +60,12 @@ def start_stopped(command: list[str], text: str) -> int:
     return pid
 
 
+def maker_of(pid: int) -> int:
+    """The process of a thread, or the parent of a process."""
+    ids = dict(re.findall(r"^(Tgid|PPid):\t(\d+)", Path(f"/proc/{pid}/status").read_text(), re.MULTILINE))
+    return int(ids["PPid" if int(ids["Tgid"]) == pid else "Tgid"])
+
+
 def reached_by(command: list[str], addresses: set[int], text: str = "") -> set[Use]:
     """Which of the addresses `command` runs, up to the point where each of its processes becomes another program."""
     image = Path(command[0]).read_bytes()  # Code lies at the same offset in the file as in memory.
@@ -86,9 +92,12 @@ def reached_by(command: list[str], addresses: set[int], text: str = "") -> set[U
                 sys.exit(f"{' '.join(command)} failed")
             return reached
         number, event = os.WSTOPSIG(status), status >> 16
-        if pid not in memory:  # A fork has to fault its code in again.
-            memory[pid] = os.open(f"/proc/{pid}/mem", os.O_RDWR)
-            os.pwrite(memory[pid], armed, base + low)
+        if pid not in memory:
+            try:
+                memory[pid] = os.open(f"/proc/{pid}/mem", os.O_RDWR)
+                os.pwrite(memory[pid], armed, base + low)  # A fork has to fault its code in again.
+            except PermissionError:  # The supervisor has closed its memory, which its threads and its child share.
+                memory[pid] = memory[maker_of(pid)]
         if number == signal.SIGTRAP and event == 0:
             address = libc.ptrace(PEEKUSER, pid, RIP_OFFSET, 0) - 1 - base
             os.pwrite(memory[pid], image[address:address + 1], base + address)
