@@ -1,11 +1,14 @@
 // Puts off relocating OpenSSL's constant tables until `start_openssl`. They are three quarters of all the pages that
 // relocation writes to, which costs every start 0.3 ms, and most runs never read them. They stay read-only meanwhile.
+// The pages that every start does write are faulted in together.
 //
 // The first part runs before the C library has started, so it can call nothing and follow no stored pointer.
 #include <elf.h>
 #include <link.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define HIDDEN __attribute__((visibility("hidden")))
@@ -54,6 +57,24 @@ static bool relocate_openssl(void) {
   return mprotect(first_page, size, PROT_READ) == 0;
 }
 
+// One call for many pages takes little more than half as long as a fault for each. A failure only costs that time.
+static void fault_in(const char* begin, const char* end) {
+  const ElfW(Addr) first_page = (ElfW(Addr))begin & -4096UL;
+  long result = SYS_madvise;
+  __asm__ volatile("syscall"
+                   : "+a"(result)
+                   : "D"(first_page), "S"((ElfW(Addr))end - first_page), "d"(MADV_POPULATE_WRITE)
+                   : "rcx", "r11", "memory");
+}
+
+// A run or a hook uses at least this much of the heap.
+__attribute__((constructor)) static void fault_in_heap(void) {
+  const size_t size = 124 * 1024UL;
+  char* const room = malloc(size);
+  if (room != NULL) fault_in(room, room + size);
+  free(room);
+}
+
 HIDDEN int __real___libc_start_main(void*, int, char**, void*, void*, void*, void*);
 
 HIDDEN int __wrap___libc_start_main(void* program, int argc, char** argv, void* init, void* fini, void* loader_fini,
@@ -64,6 +85,7 @@ HIDDEN int __wrap___libc_start_main(void* program, int argc, char** argv, void* 
     packed_count = entry->d_un.d_val / sizeof *packed;
     entry->d_un.d_val = 0;  // The C library would apply them all.
   }
+  if (packed_count > 0) fault_in(__ehdr_start + packed[0], openssl_tables_begin);
   relocate(false);
   policyc_relocate_openssl = relocate_openssl;
   return __real___libc_start_main(program, argc, argv, init, fini, loader_fini, stack_end);

@@ -114,7 +114,7 @@ def reached_in_daily_use(executable: str, addresses: set[int], home: Path) -> se
         folder.mkdir(parents=True)
     (project / "src/main.c").touch()
     (project / "policyc.toml").write_text('[commands]\ndeny = ["sudo *"]\nask = ["git push *"]\n')
-    (home / ".claude/settings.json").write_text('{"permissions": {"allow": ["Bash(ls:*)"], "deny": ["Read(.env)"]}}')
+    (home / ".claude/settings.json").write_text((ROOT / "tests/bench/claude_settings.json").read_text())
     os.chdir(project)
     os.environ.clear()
     os.environ.update(HOME=str(home), PATH="/usr/bin:/bin", TMPDIR=str(home / "tmp"), CLAUDE_PROJECT_DIR=str(project),

@@ -114,6 +114,7 @@ class FileRuleBuilder {
 
   /// Whether there is a symlink on the way to `path`, itself included. Beneath an absent folder there can be none.
   Way way_to(const std::string& path) {
+    if (path == places_.workspace) return Way::kPlain;
     const std::string_view folder = parent_of(path);
     if (!is_within(places_.home, folder) && !is_within(places_.workspace, folder)) {
       auto known = ways_.find(folder);
