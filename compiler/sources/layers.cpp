@@ -118,6 +118,9 @@ class LayerMerger {
     std::ranges::move(layer.problems, std::back_inserter(result_.problems));
     std::ranges::move(layer.unenforced, std::back_inserter(result_.unenforced));
     result_.untrusted_of_agent = std::move(layer.untrusted);
+    // Most of an agent's entries are these, and growing the lists step by step would move each twice more.
+    CommandSettings& commands = result_.settings.commands;
+    for (Rules* list : {&commands.allow, &commands.ask, &commands.deny}) list->reserve(layer.entries.size());
     apply(std::move(layer.entries));
     return std::move(layer.managed);
   }

@@ -104,7 +104,7 @@ class AgentLayerReader {
     return {recorded.begin(), recorded.end()};
   }
 
-  void take(Entry entry, AgentFile::Scope scope, bool may_widen) {
+  void take(Entry&& entry, AgentFile::Scope scope, bool may_widen) {
     const auto has_same_key = [&](const Entry& other) { return other.key == entry.key; };
     if (lifts_restriction(entry) && std::ranges::none_of(layer_.entries, has_same_key)) return;
     if (entry.widens() && !may_widen) {

@@ -103,13 +103,16 @@ Rule* Translation::add(std::string_view key, std::string text, const Node& at) {
     reject(key, at, *problem);
     return nullptr;
   }
-  Entry entry{
-      known, {std::string(key), std::move(text), {file_, at.position.line, context_.layer}}, at.position.column};
-  if (is_shadowed_ && entry.widens()) {
-    skip(at, "the key appears again further down");
-    return nullptr;
-  }
-  return &result_.entries.emplace_back(std::move(entry)).rule;
+  Entry& entry = result_.entries.emplace_back();
+  entry.key = known;
+  entry.rule.key = key;
+  entry.rule.text = std::move(text);
+  entry.rule.origin = {file_, at.position.line, context_.layer};
+  entry.column = at.position.column;
+  if (!is_shadowed_ || !entry.widens()) return &entry.rule;
+  result_.entries.pop_back();
+  skip(at, "the key appears again further down");
+  return nullptr;
 }
 
 std::string Translation::base_of(const std::string& folder, std::string_view glob) const {
