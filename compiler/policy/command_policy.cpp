@@ -56,6 +56,12 @@ std::string subject_of(const Command& command, bool hide_unknown) {
   return subject;
 }
 
+/// The pattern's own byte could then match what stands for an unknown word.
+bool spells_unknown_text(const Rule& rule, const Command& command) {
+  return rule.text.find(kUnknownText) != std::string::npos &&
+         std::ranges::count(command.words, Word::Kind::kUnknown, &Word::kind) > 0;
+}
+
 /// A glob is not taken to yield an option, or `rm *` would fall under `rm -rf *`.
 Fit fit_word(const Word& word, std::string_view wanted) {
   if (word.text == wanted) return Fit::kYes;
@@ -191,7 +197,7 @@ const Rule* CommandRules::granting(const Command& command) const {
       if (is_safe && prefix_grants(*rule.prefix, command)) return &rule;
     } else if (is_safe && command.words[0].text.starts_with(starts_[i]) && pattern(i).variables().empty()) {
       if (subject.empty()) subject = subject_of(command, true);
-      if (pattern(i).matches(subject, true)) return &rule;
+      if (pattern(i).matches(subject, true) && !spells_unknown_text(rule, command)) return &rule;
     }
   }
   return nullptr;
