@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <climits>
+
 #include "base/byte_stream.h"
 #include "base/files.h"
 #include "base/paths.h"
@@ -46,6 +48,10 @@ void resolve_onto(ResolvedPath& result, const FileView& files, std::string_view 
     if (name == ".") continue;
     if (name == "..") {
       result.path.resize(parent_of(result.path).size());
+      continue;
+    }
+    if (result.path.size() >= PATH_MAX) {  // The look at this folder has failed already.
+      result.path.append(1, '/').append(name);
       continue;
     }
     std::string next = join_path(result.path, name);

@@ -4,6 +4,7 @@
 #include <cctype>
 #include <charconv>
 #include <limits>
+#include <set>
 #include <utility>
 // Boost 1.74 needs <utility> first.
 #include <boost/beast/http/parser.hpp>
@@ -109,7 +110,9 @@ class BeastMessage : public Interface {
   bool ends_with_connection() const override { return parser_.need_eof(); }
   bool keeps_alive() const override { return parser_.get().keep_alive() && !parser_.need_eof(); }
   bool wants_upgrade() const override {
-    return parser_.upgrade() && connection_lists("upgrade") && parser_.get().count(http::field::upgrade) > 0;
+    const auto& head = parser_.get();
+    return parser_.upgrade() && http::token_list(head[http::field::connection]).exists("upgrade") &&
+           head.count(http::field::upgrade) > 0;
   }
 
   std::string upgrade() const override {
@@ -139,6 +142,9 @@ class BeastMessage : public Interface {
 
   /// Everything after the first line, Host aside.
   std::string forwarded_fields(bool keep_alive, const FieldEditor& edit = {}) const {
+    const http::token_list tokens(parser_.get()[http::field::connection]);
+    const std::set<boost::beast::string_view, boost::beast::iless> listed(tokens.begin(), tokens.end());
+    const bool upgrades = wants_upgrade();
     std::string text;
     for (const auto& field : parser_.get()) {
       const http::field name = field.name();
@@ -146,8 +152,8 @@ class BeastMessage : public Interface {
       const bool frames = name == http::field::transfer_encoding || name == http::field::content_length;
       const std::string_view written = std_view(field.name_string());
       const bool is_hop = std::ranges::count(kHopByHopFields, name) > 0 ||
-                          (connection_lists(field.name_string()) && std::ranges::count(own_fields_, written) == 0);
-      if (frames || !is_hop || (name == http::field::upgrade && wants_upgrade())) {
+                          (listed.contains(field.name_string()) && std::ranges::count(own_fields_, written) == 0);
+      if (frames || !is_hop || (name == http::field::upgrade && upgrades)) {
         std::string value(std_view(field.value()));
         if (edit && may_carry_credential(written)) edit(value);
         text += cat(written, ": ", value, "\r\n");
@@ -155,7 +161,7 @@ class BeastMessage : public Interface {
     }
     if (const auto length = parser_.content_length()) text += cat("Content-Length: ", *length, "\r\n");
     const std::string_view lifetime = keep_alive ? "keep-alive" : "close";
-    return cat(text, "Connection: ", wants_upgrade() ? "Upgrade" : lifetime, "\r\n\r\n");
+    return cat(text, "Connection: ", upgrades ? "Upgrade" : lifetime, "\r\n\r\n");
   }
 
   http::parser<kIsRequest, PassingBody> parser_;
@@ -171,10 +177,6 @@ class BeastMessage : public Interface {
     if (error && error != http::error::need_more) return HttpProgress::kMalformed;
     if (is_done()) return HttpProgress::kDone;
     return inbox.size() > kMaxHttpHeadSize ? HttpProgress::kTooLarge : HttpProgress::kNeedsMore;
-  }
-
-  bool connection_lists(boost::beast::string_view token) const {
-    return http::token_list(parser_.get()[http::field::connection]).exists(token);
   }
 
   bool is_ambiguous() const {
