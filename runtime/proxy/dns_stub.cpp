@@ -32,6 +32,8 @@ std::optional<DnsQuestion> read_dns_question(std::string_view query) {
   }
   DnsQuestion question{name};
   ares_free_string(name);
+  // c-ares leaves a label of one zero byte unescaped, which cuts the name short.
+  if (question.name.ends_with('.') && !question.name.ends_with("\\.")) question.name += "\\000";
   question.bytes = ByteReader(query.substr(NS_HFIXEDSZ)).take(static_cast<size_t>(length) + NS_QFIXEDSZ);
   if (question.bytes.empty()) return std::nullopt;
   question.type = ByteReader(question.bytes.substr(static_cast<size_t>(length))).number(2);

@@ -139,8 +139,9 @@ void check_view(std::string_view requests) {
   serve_view(view, host.get());
   shutdown(host.get(), SHUT_WR);
   const std::string replies = *read_all(guest.get(), size_t{1} << 20);
-  require(replies.find(kHiddenContent.substr(kHiddenContent.size() - 6)) == std::string::npos,
-          "what is hidden is not sent");
+  const std::string_view mark = kHiddenContent.substr(kHiddenContent.size() - 6);
+  const bool may_be_echoed = requests.find(mark) != std::string_view::npos;  // A reply repeats its request's number.
+  require(may_be_echoed || replies.find(mark) == std::string::npos, "what is hidden is not sent");
   for (size_t at = sizeof(ViewGreeting); at < replies.size();) {
     fuse_out_header header{};
     std::memcpy(&header, replies.data() + at, std::min(sizeof header, replies.size() - at));
