@@ -112,7 +112,8 @@ std::string listen_for_firecracker() {
   return kVsockFolder;
 }
 
-/// `monitor` is its pidfd, or -1. Until the monitor's process has bound the socket, accepting fails.
+/// `monitor` is its pidfd, or -1. Until the monitor's process listens on the socket, it polls as hung up. Accepting
+/// then could block for good.
 UniqueFd await_guest_port(const MonitorKind& kind, UniqueFd port, int monitor) {
   if (kind.is_qemu) return port;
   const auto deadline = std::chrono::steady_clock::now() + kLongestVmSilence;
@@ -120,7 +121,8 @@ UniqueFd await_guest_port(const MonitorKind& kind, UniqueFd port, int monitor) {
     std::array<pollfd, 2> watched{{{port.get(), POLLIN, 0}, {monitor, POLLIN, 0}}};
     if (poll(watched.data(), watched.size(), 1000) <= 0) continue;
     if (watched[1].revents != 0) break;
-    if (UniqueFd stream{accept4(port.get(), nullptr, nullptr, SOCK_CLOEXEC)}) return stream;
+    const bool is_connected = (watched[0].revents & POLLIN) != 0;
+    if (UniqueFd stream{is_connected ? accept4(port.get(), nullptr, nullptr, SOCK_CLOEXEC) : -1}) return stream;
     usleep(1000);
   }
   throw Error("the guest did not start");
