@@ -5,6 +5,7 @@
 
 #include "base/paths.h"
 #include "tests/e2e/faults_fixture.h"
+#include "tests/support/descendants.h"
 
 namespace policyc::test {
 namespace {
@@ -160,10 +161,12 @@ TEST_CASE("every limit on descriptors ends in confined work or a refusal that na
 TEST_CASE("every limit on processes ends in confined work or a refusal that names it", "[once]") {
   SKIP_UNLESS(getuid() == 0 && !in_test_container(), "it takes root to have a user with no other processes");
   FaultWorld world(ordinary_user() + 1);
+  const Orphanage orphans;  // Until it is reaped, an ended supervisor counts towards the limit. Some inits are slow.
   int limit = 1;
   for (int clean = 0; clean < 3; ++limit) {
     CAPTURE(limit);
     REQUIRE(limit < 32);
+    REQUIRE(orphans.survivors().empty());
     world.wrapper = {"prlimit", cat("--nproc=", limit)};
     clean = world.refusals("ulimit -u").empty() ? clean + 1 : 0;
   }

@@ -370,6 +370,7 @@ for _ in range(25):
   CHECK(world.outside(script).out == "ok ok ok ok\n");
   CHECK(world.inside(script + "\nrm -rf d*; find . -name '*.pem' -printf '%f\n'").out ==
         "ok EACCES EACCES EACCES\na.pem\nb.pem\n");
+  world.prepare("rm -r d*");  // Too deep for the scratch folder's own removal.
 }
 
 TEST_CASE("the supervisor does not follow its own links in /proc for a caller") {
