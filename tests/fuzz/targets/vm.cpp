@@ -140,12 +140,14 @@ void check_view(std::string_view requests) {
   shutdown(host.get(), SHUT_WR);
   const std::string replies = *read_all(guest.get(), size_t{1} << 20);
   const std::string_view mark = kHiddenContent.substr(kHiddenContent.size() - 6);
-  const bool may_be_echoed = requests.find(mark) != std::string_view::npos;  // A reply repeats its request's number.
-  require(may_be_echoed || replies.find(mark) == std::string::npos, "what is hidden is not sent");
+  require(replies.substr(0, sizeof(ViewGreeting)).find(mark) == std::string::npos, "what is hidden is not sent");
   for (size_t at = sizeof(ViewGreeting); at < replies.size();) {
     fuse_out_header header{};
     std::memcpy(&header, replies.data() + at, std::min(sizeof header, replies.size() - at));
     require(header.len >= sizeof header && header.len <= replies.size() - at && header.error <= 0, "a reply is whole");
+    // The header repeats the request's number, which can spell anything.
+    const std::string body = replies.substr(at + sizeof header, header.len - sizeof header);
+    require(body.find(mark) == std::string::npos, "what is hidden is not sent");
     at += header.len;
   }
 }
