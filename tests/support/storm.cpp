@@ -8,11 +8,11 @@
 #include <cmath>
 #include <csignal>
 #include <filesystem>
-#include <fstream>
 #include <list>
 #include <optional>
 #include <random>
 
+#include "base/files.h"
 #include "base/text.h"
 #include "tests/support/catch.h"
 #include "tests/support/descendants.h"
@@ -109,9 +109,8 @@ class Storm {
   }
 
   static bool runs_policyc(pid_t process) {
-    std::string name;
-    std::ifstream(cat("/proc/", process, "/comm")) >> name;
-    return name == "policyc";
+    const Result<std::string> name = read_file(cat("/proc/", process, "/comm"), 64);
+    return name && *name == "policyc\n";
   }
 
   bool collect(StormRun& run) {
