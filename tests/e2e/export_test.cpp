@@ -143,7 +143,9 @@ TEST_CASE("Codex enforces the exported config and rules", "[once]") {
   const ExportWorld world;
   SKIP_UNLESS(world.take_package("@openai/codex-linux-x64") || world.take_package("@openai/codex-linux-arm64"),
               kExportNeedsTools);
-  world.write("home/.codex/config.toml", cat("projects.", in_quotes(world.path("ws")), ".trust_level = 'trusted'\n"));
+  // Codex's searches for AGENTS.md and for skills race over their placeholders (docs/export.md), so one is turned off.
+  world.write("home/.codex/config.toml",
+              cat("project_doc_max_bytes = 0\nprojects.", in_quotes(world.path("ws")), ".trust_level = 'trusted'\n"));
   world.export_to("codex", ".codex/config.toml");
   world.export_to("codex-rules", ".codex/rules/team.rules");
   // Codex takes every address of the test network for a private one, which only a rule for that address opens.
@@ -175,6 +177,14 @@ TEST_CASE("an export leaves out untrusted grants and lists its losses on standar
   CHECK(outcome.status == 0);
   CHECK(nlohmann::json::parse(outcome.out)["sandbox"]["network"]["allowedDomains"].empty());
   CHECK_THAT(outcome.err, has("policyc trust") && has("policyc.toml:2: LOOSER: limits.timeout"));
+}
+
+TEST_CASE("an export for Codex says what to do when a session fails to start", "[once]") {
+  const World world;
+  const Outcome outcome = world.policyc({"compile", "--target", "codex"});
+  CHECK(outcome.status == 0);
+  CHECK_THAT(outcome.err, has("failed to load AGENTS.md instructions") && has("Start it again"));
+  CHECK_THAT(outcome.out, has("\".claude\" = \"read\"") && !has("project_doc_max_bytes"));
 }
 
 TEST_CASE("an export to a JSON file keeps the settings that a person wrote", "[once]") {

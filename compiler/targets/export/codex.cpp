@@ -217,6 +217,10 @@ void export_codex_config(ExportDraft& draft) {
     draft.lose(Drift::kLooser, {"commands.default", "ask", *commands.ask_by_default},
                "Codex runs an unmatched command in its sandbox with no prompt");
   }
+  // Leaving out the absent names would avoid this, but a command could then create another agent's settings.
+  draft.result.notes.emplace_back(
+      "on Linux, Codex sometimes fails to start a session with \"failed to load AGENTS.md instructions\" while a\n"
+      "  protected path is absent. Start it again.");
   if (!commands.deny.empty() || !commands.ask.empty() || !commands.outside.empty()) {
     draft.result.notes.emplace_back(
         "the policy's command rules are not in this file; also run:\n"
