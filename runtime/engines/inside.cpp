@@ -156,6 +156,14 @@ int watch_over(const Spawned& command, std::optional<PortWatch>& ports, LimitsWa
   }
 }
 
+/// Whether nothing has happened that `watch_over` would have acted on.
+bool is_undisturbed(const LimitsWatch& limits, const HoldWatch& holds, const Channel& launcher) {
+  std::array<pollfd, 2> watched{{{launcher.fd(), POLLIN, 0}, {holds.fd(), POLLPRI, 0}}};
+  const auto& [on_message, on_mounts] = watched;
+  return poll(watched.data(), watched.size(), 0) >= 0 && on_message.revents == 0 &&
+         !holds.loss(on_mounts.revents != 0) && !limits.is_time_up();
+}
+
 [[noreturn]] void finish(const Channel& launcher, int wait_status) {
   end_all_commands();
   close(STDERR_FILENO);
@@ -220,7 +228,7 @@ SandboxNetwork enter_namespaces(const Job& job, Namespaces& namespaces) {
     // Unwinding would take the listener and the guard from under the workers, whose death would spare the commands.
     give_up(launcher, Topic::kNotice, error);
   }
-  const std::string left_running = see_off_background_jobs();
+  const std::string left_running = see_off_background_jobs([&] { return is_undisturbed(limits, holds, launcher); });
   end_all_commands();  // Before anything that waits for the launcher.
   reopened.hand_back_offsets();
   for (const Denial& hit : limits.hits()) report(hit);

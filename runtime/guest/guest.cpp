@@ -82,7 +82,8 @@ class GuestInit {
     while (!status_) step(threads.tick());
     // After a timeout the others use up their grace, which the host ends.
     while (is_timed_out_ && reap()) step(-1);
-    if (const std::string left = see_off_background_jobs(); !left.empty()) notify(left);
+    const std::string left_running = see_off_background_jobs([this] { return !is_timed_out_; });
+    if (!left_running.empty()) notify(left_running);
     end_all_commands();
     link_.exhaust_sources();
     for (const std::vector<Denial>& hits : {limits.hits(), threads.hits()}) {

@@ -26,6 +26,7 @@ class LimitsWatch {
   void note_workers();
   /// Takes the command's wait status and returns the run's. After a timeout, lets the others use up their grace.
   int conclude(int wait_status);
+  bool is_time_up() const { return timed_out_ || (deadline_ && Clock::now() >= *deadline_); }
   /// For reporting once every command has ended. Until then, waiting for the launcher would stop the clock.
   const std::vector<Denial>& hits() const { return hits_; }
 

@@ -3,6 +3,8 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include <algorithm>
+#include <chrono>
 #include <csignal>
 #include <cstdlib>
 #include <ctime>
@@ -16,12 +18,48 @@
 namespace policyc {
 namespace {
 
+/// The state's letter, the parent and the later fields of its `stat` file. Empty if there is no such thread.
+std::string stat_after_name(pid_t thread) {
+  const Result<std::string> line = read_file(cat("/proc/", thread, "/stat"), 4096);
+  const size_t name_end = line ? line->rfind(") ") : std::string::npos;  // The name may hold anything.
+  return name_end == std::string::npos ? std::string() : line->substr(name_end + 2);
+}
+
 /// 0 if there is no such thread.
 pid_t parent_process_of(pid_t thread) {
-  const Result<std::string> line = read_file(cat("/proc/", thread, "/stat"), 4096);
-  const size_t name_end =
-      line ? line->rfind(") ") : std::string::npos;  // The name may hold anything; the state follows.
-  return name_end == std::string::npos ? 0 : static_cast<pid_t>(std::strtol(line->c_str() + name_end + 3, nullptr, 10));
+  const std::string fields = stat_after_name(thread);
+  return fields.empty() ? 0 : static_cast<pid_t>(std::strtol(fields.c_str() + 1, nullptr, 10));
+}
+
+/// It has a core, or waits for one or for the disk.
+bool is_at_work(pid_t process) {
+  const std::string fields = stat_after_name(process);
+  return fields.starts_with('R') || fields.starts_with('D');
+}
+
+/// Returns whether any child is left.
+bool reap_ended_children() {
+  pid_t child = 0;
+  while ((child = waitpid(-1, nullptr, WNOHANG | __WALL)) > 0) {
+  }
+  return child == 0;
+}
+
+/// Returns whether all have ended.
+bool wait_for_stragglers(const std::function<bool()>& may_wait_longer) {
+  constexpr int kRoundMs = 50;
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+  const timespec millisecond{0, 1'000'000};
+  for (int waited = 0; reap_ended_children(); ++waited) {
+    if (waited >= kRoundMs) {
+      const bool are_asleep = waited % kRoundMs == 0 && std::ranges::none_of(command_processes(), is_at_work);
+      if (are_asleep || std::chrono::steady_clock::now() >= deadline || !may_wait_longer()) {
+        return !reap_ended_children();
+      }
+    }
+    nanosleep(&millisecond, nullptr);
+  }
+  return true;
 }
 
 }  // namespace
@@ -53,17 +91,8 @@ std::vector<pid_t> command_processes() {
   return found;
 }
 
-std::string see_off_background_jobs() {
-  constexpr int kGraceMs = 50;
-  const timespec millisecond{0, 1'000'000};
-  for (int waited = 0;; ++waited) {
-    pid_t child = 0;
-    while ((child = waitpid(-1, nullptr, WNOHANG | __WALL)) > 0) {
-    }
-    if (child < 0) return {};
-    if (waited == kGraceMs) break;
-    nanosleep(&millisecond, nullptr);
-  }
+std::string see_off_background_jobs(const std::function<bool()>& may_wait_longer) {
+  if (wait_for_stragglers(may_wait_longer)) return {};
   std::set<std::string> names;
   for (const pid_t pid : command_processes()) {
     const Result<std::string> name = read_file(cat("/proc/", pid, "/comm"), 64);
@@ -84,11 +113,7 @@ void signal_commands(int number) {
 
 void end_all_commands() {
   const timespec pause{0, 200'000};
-  for (;;) {
-    pid_t child = 0;
-    while ((child = waitpid(-1, nullptr, WNOHANG | __WALL)) > 0) {
-    }
-    if (child < 0) return;
+  while (reap_ended_children()) {
     signal_commands(SIGKILL);  // Again each time, as one may have forked since it was listed.
     nanosleep(&pause, nullptr);
   }
