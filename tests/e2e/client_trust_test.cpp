@@ -92,8 +92,8 @@ TEST_CASE("the trust files hold only certificates and no command can change them
 TEST_CASE("the trust files of a killed run are swept and those of a live one stay") {
   const TrustWorld world;
   Process first(world.launch(
-      {"policyc", "run", "--policy", world.path("outside/policy.toml"), "--", "sh", "-c", "echo up; sleep 60"}));
-  REQUIRE(first.wait_for_output("up"));
+      {"policyc", "run", "--policy", world.path("outside/policy.toml"), "--", "sh", "-c", "echo launched; sleep 60"}));
+  REQUIRE(first.wait_for_output("launched"));
   REQUIRE(world.ruled("true").status == 0);
   CHECK_THAT(world.outside("cd ../outside; policyc clean").out, !has("trust-"));
   CHECK(world.outside(kCountTrustFolders).out == "1\n");

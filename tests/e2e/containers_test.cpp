@@ -127,16 +127,16 @@ TEST_CASE("a container ends with a killed policyc, and when the host replaces a 
   world.write("home/shared/key", "secret");
   const std::string policy =
       world.write("outside/policy.toml", "[filesystem]\nallow_read = ['~/shared']\ndeny_read = ['~/shared/key']");
-  const std::string run = cat("policyc run --engine ", engine, " --policy ", policy, " -c 'echo up; sleep 600'");
+  const std::string run = cat("policyc run --engine ", engine, " --policy ", policy, " -c 'echo launched; sleep 600'");
   Process replaced(world.launch({"bash", "-c", run}));
-  REQUIRE(replaced.wait_for_output("up"));
+  REQUIRE(replaced.wait_for_output("launched"));
   world.prepare("echo new >~/shared/next; mv ~/shared/next ~/shared/key");
   const Outcome outcome = replaced.finish();
   CHECK(outcome.status == 125);
   CHECK_THAT(outcome.err, has("shared/key was replaced or removed"));
 
   Process killed(world.launch({"bash", "-c", "exec " + run}));
-  REQUIRE(killed.wait_for_output("up"));
+  REQUIRE(killed.wait_for_output("launched"));
   const std::string keeper(trim(world.outside(cat("pgrep -P ", killed.pid())).out));
   REQUIRE(world.outside(cat("pgrep -x -P ", keeper, " 'runs?c'")).status == 0);
   kill(killed.pid(), SIGKILL);

@@ -139,8 +139,8 @@ TEST_CASE("a credential's value is in no environment or file inside") {
 TEST_CASE("the supervisor's memory holds no credential") {
   SKIP_UNLESS(getuid() == 0, "only root can read the supervisor's memory");
   const CredentialWorld world;
-  Process run(world.launch({"policyc", "run", "--", "sh", "-c", "echo up; sleep 60"}));
-  REQUIRE(run.wait_for_output("up"));
+  Process run(world.launch({"policyc", "run", "--", "sh", "-c", "echo launched; sleep 60"}));
+  REQUIRE(run.wait_for_output("launched"));
   const std::string script = R"(
 import sys
 def holds(pid):
@@ -232,8 +232,8 @@ TEST_CASE("a proxy on the host's loopback serves only its own run") {
   const CredentialWorld world(GENERATE(from_range(test_users())));
   const std::string request = cat("curl -sS -o /dev/null ", world.server.url("other.test"));
   Process run(world.launch({"policyc", "run", "--engine", "supervisor", "--", "sh", "-c",
-                            cat(request, "inside; echo -n $HTTPS_PROXY >proxy; echo up; sleep 60")}));
-  if (!run.wait_for_output("up")) {
+                            cat(request, "inside; echo -n $HTTPS_PROXY >proxy; echo launched; sleep 60")}));
+  if (!run.wait_for_output("launched")) {
     const std::string reason = run.finish().err;
     REQUIRE_THAT(reason, has("listener"));
     return report_skip("the seccomp listener is taken");

@@ -56,8 +56,8 @@ TEST_CASE("learn proposes a database's socket but not Docker's") {
   const World world;
   Process servers(world.launch({"python3", "-c", R"(import os, signal, socket
 kept = [socket.create_server(os.path.expanduser(p), family=socket.AF_UNIX) for p in ("~/db.sock", "~/docker.sock")]
-print("up", flush=True); signal.pause())"}));
-  REQUIRE(servers.wait_for_output("up"));
+print("launched", flush=True); signal.pause())"}));
+  REQUIRE(servers.wait_for_output("launched"));
   const std::string script = R"sh(cd; for name in db docker; do
     python3 -c "import socket; socket.socket(socket.AF_UNIX).connect('$name.sock')" && echo $name; done)sh";
   const Outcome learnt = world.policyc({"learn", "-c", script});

@@ -124,9 +124,9 @@ TEST_CASE("the cgroup of a limit is removed and a later run clears that of a kil
   const World world(getuid());
   world.write("ws/policyc.toml", "limits.memory = '256MiB'");
   const int signal = GENERATE(SIGTERM, SIGKILL);
-  Process run(world.launch({"policyc", "run", "-c", "cat /proc/self/cgroup; echo up; exec sleep 600"}));
+  Process run(world.launch({"policyc", "run", "-c", "cat /proc/self/cgroup; echo launched; exec sleep 600"}));
   const pid_t launcher = run.pid();
-  REQUIRE(run.wait_for_output("up\n"));
+  REQUIRE(run.wait_for_output("launched\n"));
   CHECK(has_cgroup_of(launcher));
   kill(launcher, signal);
   CHECK_THAT(run.finish().out, has(cat("policyc-run-", launcher, '-')));
@@ -136,14 +136,15 @@ TEST_CASE("the cgroup of a limit is removed and a later run clears that of a kil
 
 TEST_CASE("a command cannot outlast its timeout by holding up the launcher") {
   const World world;
-  world.write("outside/limits.toml", "[limits]\ntimeout = '2s'\nprocesses = 16");
+  world.write("outside/limits.toml",
+              cat("[limits]\ntimeout = '2s'\n", lacks_user_namespaces() ? "" : "processes = 16"));
   // The denials fill the launcher's queue. Whatever the supervisor then had to tell it would have to wait.
   const std::string ending = GENERATE("kill -STOP $$", "exit", "for i in {1..30}; do (read -u 4) & done; wait");
-  const std::string script = cat("exec 3<>alive 4<>never 5<>go; echo up; read -u 5; ",
+  const std::string script = cat("exec 3<>alive 4<>never 5<>go; echo launched; read -u 5; ",
                                  "(while :; do : 2>/dev/null >~/denied; done) & sleep 0.5; ", ending);
   world.prepare("mkfifo alive never go");
   Process run(world.launch({"policyc", "run", "--policy", world.path("outside/limits.toml"), "-c", script}));
-  REQUIRE(run.wait_for_output("up\n"));
+  REQUIRE(run.wait_for_output("launched\n"));
   kill(run.pid(), SIGSTOP);  // A command that has a terminal can do this by stopping itself.
   CHECK(world.outside("timeout 20 bash -c 'exec 3<>alive <alive 3>&-; echo 1<>go; cat'").status == 0);
   kill(run.pid(), SIGCONT);
