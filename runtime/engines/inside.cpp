@@ -20,6 +20,7 @@
 #include "runtime/sandbox/mounts.h"
 #include "runtime/sandbox/network.h"
 #include "runtime/sandbox/process_tree.h"
+#include "runtime/sandbox/stragglers.h"
 #include "runtime/sandbox/unsupervised_files.h"
 #include "runtime/supervisor/supervisor.h"
 #include "runtime/supervisor/workers.h"
@@ -123,17 +124,21 @@ std::optional<int> reap(pid_t command, const Channel& launcher) {
   return std::nullopt;
 }
 
+/// Of two timeouts for `poll`, the first of which may be -1 for never.
+int sooner(int patience, int due) { return patience < 0 ? due : std::min(patience, due); }
+
 /// Never waits for the launcher, which a command can stop or hold up at the terminal, as this thread keeps the time.
+/// Goes on while what the command left running has time to finish.
 int watch_over(const Spawned& command, std::optional<PortWatch>& ports, LimitsWatch& limits, const HoldWatch& holds,
-               const Channel& launcher) {
+               Stragglers& stragglers, const Channel& launcher) {
   const UniqueFd children = watch_children();
   std::array<pollfd, 4> watched{
       {{children.get(), POLLIN, 0}, {launcher.fd(), POLLIN, 0}, {-1, POLLIN, 0}, {holds.fd(), POLLPRI, 0}}};
   auto& [on_child, on_message, on_visitor, on_mounts] = watched;
+  std::optional<int> status;
   for (int patience = limits.tick();;) {
     if (ports) {
-      const int due = ports->tick();
-      patience = patience < 0 ? due : std::min(patience, due);
+      patience = sooner(patience, ports->tick());
       on_visitor.fd = ports->door();
     }
     if (poll(watched.data(), watched.size(), patience) < 0 && errno != EINTR) fail_to("wait for the command");
@@ -147,21 +152,22 @@ int watch_over(const Spawned& command, std::optional<PortWatch>& ports, LimitsWa
     if (on_message.revents != 0) {
       const std::optional<Message> message = launcher.receive();
       if (!message) throw Error("the launcher has gone");
-      pass_on_signal(message->number, command.pid);
+      stragglers.note_signal(message->number);
+      if (!status) pass_on_signal(message->number, command.pid);  // Once reaped, its id may be another's.
     }
     if (on_child.revents != 0) {
       next_signal(children);
-      if (const std::optional<int> status = reap(command.pid, launcher)) return limits.conclude(*status);
+      if (!status) status = reap(command.pid, launcher);
+    }
+    if (!status) continue;
+    if (limits.has_timed_out()) {
+      if (!reap_ended_children() || limits.has_killed()) return limits.conclude(*status);
+    } else if (const std::optional<int> due = stragglers.tick()) {
+      patience = sooner(patience, *due);
+    } else {
+      return limits.conclude(*status);
     }
   }
-}
-
-/// Whether nothing has happened that `watch_over` would have acted on.
-bool is_undisturbed(const LimitsWatch& limits, const HoldWatch& holds, const Channel& launcher) {
-  std::array<pollfd, 2> watched{{{launcher.fd(), POLLIN, 0}, {holds.fd(), POLLPRI, 0}}};
-  const auto& [on_message, on_mounts] = watched;
-  return poll(watched.data(), watched.size(), 0) >= 0 && on_message.revents == 0 &&
-         !holds.loss(on_mounts.revents != 0) && !limits.is_time_up();
 }
 
 [[noreturn]] void finish(const Channel& launcher, int wait_status) {
@@ -217,22 +223,22 @@ SandboxNetwork enter_namespaces(const Job& job, Namespaces& namespaces) {
 
   std::optional<Supervisor> supervisor;
   if (command.listener) supervisor.emplace(guard, network, server_requests(launcher));
+  Stragglers stragglers;
   int status = 0;
   try {
     if (supervisor) {  // By its first call, the command may have used up the limit on processes.
       limits.note_workers();
       start_workers(command.listener.get(), [&supervisor](const Call& call) { return supervisor->handle(call); });
     }
-    status = watch_over(command, ports, limits, holds, launcher);
+    status = watch_over(command, ports, limits, holds, stragglers, launcher);
   } catch (const std::exception& error) {
     // Unwinding would take the listener and the guard from under the workers, whose death would spare the commands.
     give_up(launcher, Topic::kNotice, error);
   }
-  const std::string left_running = see_off_background_jobs([&] { return is_undisturbed(limits, holds, launcher); });
   end_all_commands();  // Before anything that waits for the launcher.
   reopened.hand_back_offsets();
   for (const Denial& hit : limits.hits()) report(hit);
-  if (!left_running.empty()) launcher.send({Topic::kNotice, 0, left_running});
+  if (!stragglers.notice().empty()) launcher.send({Topic::kNotice, 0, stragglers.notice()});
   for (std::string& notice : guard.conclude()) launcher.send({Topic::kNotice, 0, std::move(notice)});
   finish(launcher, status);
 }

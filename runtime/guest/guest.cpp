@@ -19,6 +19,7 @@
 #include "runtime/sandbox/descriptors.h"
 #include "runtime/sandbox/limits_watch.h"
 #include "runtime/sandbox/process_tree.h"
+#include "runtime/sandbox/stragglers.h"
 
 namespace policyc {
 namespace {
@@ -80,10 +81,13 @@ class GuestInit {
       status_ = W_EXITCODE(error == ENOENT ? 127 : 126, 0);
     }
     while (!status_) step(threads.tick());
+    while (const std::optional<int> due = is_timed_out_ ? std::nullopt : stragglers_.tick()) {
+      threads.tick();
+      step(*due);
+    }
     // After a timeout the others use up their grace, which the host ends.
     while (is_timed_out_ && reap()) step(-1);
-    const std::string left_running = see_off_background_jobs([this] { return !is_timed_out_; });
-    if (!left_running.empty()) notify(left_running);
+    if (!stragglers_.notice().empty()) notify(stragglers_.notice());
     end_all_commands();
     link_.exhaust_sources();
     for (const std::vector<Denial>& hits : {limits.hits(), threads.hits()}) {
@@ -134,6 +138,7 @@ class GuestInit {
     } else if (frame.kind == FrameKind::kSignal) {
       const auto target = static_cast<SignalTarget>(frame.payload.at(0));
       is_timed_out_ = is_timed_out_ || target == SignalTarget::kAll;
+      stragglers_.note_signal(static_cast<int>(frame.number));
       command_->signal(static_cast<int>(frame.number), target);
     } else if (frame.kind == FrameKind::kWindow) {
       command_->resize(frame.number);
@@ -151,6 +156,7 @@ class GuestInit {
   std::optional<GuestRelay> relay_;
   std::optional<GuestCommand> command_;
   std::optional<int> status_;
+  Stragglers stragglers_;
   bool is_timed_out_ = false;
 };
 

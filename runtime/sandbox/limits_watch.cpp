@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <csignal>
-#include <ctime>
 
 #include "base/text.h"
 #include "compiler/policy/limits.h"
@@ -66,11 +65,6 @@ void LimitsWatch::note_workers() {
 
 int LimitsWatch::conclude(int wait_status) {
   if (!timed_out_) return wait_status;
-  const timespec pause{0, 5'000'000};
-  for (pid_t child = 0; (child = waitpid(-1, nullptr, WNOHANG | __WALL)) >= 0 && deadline_;) {
-    if (child == 0) nanosleep(&pause, nullptr);
-    tick();
-  }
   hits_.push_back(limit_reached(settings_.timeout.value()));
   return W_EXITCODE(kTimedOutStatus, 0);
 }

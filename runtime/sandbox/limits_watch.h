@@ -24,9 +24,11 @@ class LimitsWatch {
   int tick();
   /// The supervisor's workers count towards RLIMIT_NPROC, but may have gone with the command before they are counted.
   void note_workers();
-  /// Takes the command's wait status and returns the run's. After a timeout, lets the others use up their grace.
+  /// Whether every process has had SIGTERM for the timeout; whether it has had SIGKILL too.
+  bool has_timed_out() const { return timed_out_; }
+  bool has_killed() const { return timed_out_ && !deadline_; }
+  /// Takes the command's wait status and returns the run's.
   int conclude(int wait_status);
-  bool is_time_up() const { return timed_out_ || (deadline_ && Clock::now() >= *deadline_); }
   /// For reporting once every command has ended. Until then, waiting for the launcher would stop the clock.
   const std::vector<Denial>& hits() const { return hits_; }
 

@@ -4,12 +4,10 @@
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <chrono>
 #include <csignal>
 #include <cstdlib>
 #include <ctime>
 #include <map>
-#include <set>
 
 #include "base/file_view.h"
 #include "base/files.h"
@@ -29,37 +27,6 @@ std::string stat_after_name(pid_t thread) {
 pid_t parent_process_of(pid_t thread) {
   const std::string fields = stat_after_name(thread);
   return fields.empty() ? 0 : static_cast<pid_t>(std::strtol(fields.c_str() + 1, nullptr, 10));
-}
-
-/// It has a core, or waits for one or for the disk.
-bool is_at_work(pid_t process) {
-  const std::string fields = stat_after_name(process);
-  return fields.starts_with('R') || fields.starts_with('D');
-}
-
-/// Returns whether any child is left.
-bool reap_ended_children() {
-  pid_t child = 0;
-  while ((child = waitpid(-1, nullptr, WNOHANG | __WALL)) > 0) {
-  }
-  return child == 0;
-}
-
-/// Returns whether all have ended.
-bool wait_for_stragglers(const std::function<bool()>& may_wait_longer) {
-  constexpr int kRoundMs = 50;
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(1);
-  const timespec millisecond{0, 1'000'000};
-  for (int waited = 0; reap_ended_children(); ++waited) {
-    if (waited >= kRoundMs) {
-      const bool are_asleep = waited % kRoundMs == 0 && std::ranges::none_of(command_processes(), is_at_work);
-      if (are_asleep || std::chrono::steady_clock::now() >= deadline || !may_wait_longer()) {
-        return !reap_ended_children();
-      }
-    }
-    nanosleep(&millisecond, nullptr);
-  }
-  return true;
 }
 
 }  // namespace
@@ -91,16 +58,20 @@ std::vector<pid_t> command_processes() {
   return found;
 }
 
-std::string see_off_background_jobs(const std::function<bool()>& may_wait_longer) {
-  if (wait_for_stragglers(may_wait_longer)) return {};
-  std::set<std::string> names;
-  for (const pid_t pid : command_processes()) {
-    const Result<std::string> name = read_file(cat("/proc/", pid, "/comm"), 64);
-    if (name && names.size() < 8) names.insert(printable(trim(*name)));
+bool is_at_work(pid_t process) {
+  const Result<std::vector<FolderEntry>> threads = disk().list(cat("/proc/", process, "/task"));
+  return threads && std::ranges::any_of(*threads, [](const FolderEntry& entry) {
+           const auto thread = static_cast<pid_t>(std::strtol(entry.name.c_str(), nullptr, 10));
+           const std::string fields = thread == gettid() ? "" : stat_after_name(thread);
+           return fields.starts_with('R') || fields.starts_with('D');
+         });
+}
+
+bool reap_ended_children() {
+  pid_t child = 0;
+  while ((child = waitpid(-1, nullptr, WNOHANG | __WALL)) > 0) {
   }
-  if (names.empty()) return {};
-  return cat("ended what the command left running (", join({names.begin(), names.end()}, ", "),
-             "): nothing outlives a run, so keep a server in the foreground of a command of its own");
+  return child == 0;
 }
 
 void signal_commands(int number) {

@@ -4,8 +4,6 @@
 
 #include <sys/types.h>
 
-#include <functional>
-#include <string>
 #include <vector>
 
 namespace policyc {
@@ -16,10 +14,10 @@ void adopt_orphans();
 bool is_command_thread(pid_t thread);
 std::vector<pid_t> command_processes();
 
-/// Gives stragglers such as the `tee` in `> >(tee log)` 50 ms to finish. On a busy machine they may spend that waiting
-/// for a core, so they get up to a second while one is not asleep and `may_wait_longer` holds. Returns the notice for
-/// ending those that are left; empty if none is.
-std::string see_off_background_jobs(const std::function<bool()>& may_wait_longer);
+/// Whether a thread of it, other than the calling one, has a core or waits for one or for the disk.
+bool is_at_work(pid_t process);
+/// Returns whether any is left.
+bool reap_ended_children();
 
 void signal_commands(int number);
 /// Returns once every one has been killed and reaped.

@@ -11,9 +11,6 @@
 namespace policyc::test {
 namespace {
 
-bool have_oci_runtimes() { return have_program("runc") && have_program("runsc"); }
-constexpr const char* kNoOciRuntimes = "runc or runsc is not installed";
-
 std::string each_oci_engine() { return GENERATE(as<std::string>(), "container", "gvisor"); }
 
 std::vector<std::string> on_engine_with(const World& world, const std::string& engine, const std::string& policy) {

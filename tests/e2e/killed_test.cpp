@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "tests/support/catch.h"
 #include "tests/support/container.h"
+#include "tests/support/lacking.h"
 #include "tests/support/storm.h"
 
 namespace policyc::test {
@@ -20,7 +21,7 @@ TEST_CASE("each of the storm's attempts succeeds without a sandbox", "[once]") {
 TEST_CASE("a small storm of runs with random kills changes nothing and leaves nothing", "[once]") {
   const std::string engine = GENERATE("auto", "supervisor", "namespaces");
   const uid_t user = GENERATE(from_range(test_users()));
-  SKIP_UNLESS(!in_test_container() || engine == "supervisor", "the container has no user namespaces");
+  NEEDS_NAMED_ENGINE(engine);
   CAPTURE(engine, user);
   check_storm(StormWorld(user, engine), 60, 6);
 }

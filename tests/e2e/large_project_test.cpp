@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "tests/support/catch.h"
 #include "tests/support/container.h"
+#include "tests/support/lacking.h"
 #include "tests/support/world.h"
 
 namespace policyc::test {
@@ -18,7 +19,7 @@ constexpr const char* kMemoFolder = "home/.local/state/policyc/agents/memos";
 TEST_CASE("what appears between two runs in a large project is hidden and protected", "[once]") {
   const World world(GENERATE(from_range(test_users())));
   const std::string engine = GENERATE("full", "supervisor", "namespaces");
-  SKIP_UNLESS(!in_test_container() || engine == "supervisor", "the container has no user namespaces");
+  NEEDS_NAMED_ENGINE(engine);
   const std::vector<std::string> flags = {"--deny-read", "**/.env", "--engine", engine};
   CAPTURE(flags);
   world.prepare(kLargeProject);

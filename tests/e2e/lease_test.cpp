@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "tests/support/catch.h"
 #include "tests/support/container.h"
+#include "tests/support/lacking.h"
 #include "tests/support/world.h"
 
 namespace policyc::test {
@@ -20,7 +21,7 @@ constexpr const char* kNoLeases = "this file system has no leases";
 TEST_CASE("a command cannot keep a file from being read by taking a lease", "[once]") {
   const World world(GENERATE(from_range(test_users())));
   const std::string engine = GENERATE("full", "supervisor", "namespaces");
-  SKIP_UNLESS(!in_test_container() || engine == "supervisor", "the container has no user namespaces");
+  NEEDS_NAMED_ENGINE(engine);
   world.prepare("git init -q");
   const std::string script = cat(kUnderLease, "echo held");
   SKIP_UNLESS(world.outside(script).out == "held\n", kNoLeases);

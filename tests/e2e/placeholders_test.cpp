@@ -7,8 +7,6 @@
 #include "tests/support/lacking.h"
 #include "tests/support/world.h"
 
-#define NEEDS_MOUNTS() NEEDS_FULL_ENGINE("there are no mounts")
-
 namespace policyc::test {
 namespace {
 
@@ -134,20 +132,6 @@ TEST_CASE("a run ends when the host lifts one of its mounts") {
   const Outcome outcome = run.finish();
   CHECK(outcome.status == 125);
   CHECK_THAT(outcome.err, has(".git/config was replaced or removed outside the sandbox"));
-}
-
-TEST_CASE("a busy background job gets no more time once the host has lifted a mount") {
-  NEEDS_MOUNTS();
-  const World world;
-  world.prepare(kHeldRepository);
-  const std::string script = R"(
-spin() { end=$((${EPOCHREALTIME/./} + $1 * 1000)); until ((${EPOCHREALTIME/./} > end)); do :; done; }
-(spin 100; echo waiting; until [ -e ../outside/go ]; do :; done; spin 400; echo survived) &)";
-  Process run(held_run(world, script));
-  REQUIRE(run.wait_for_output("waiting"));
-  world.prepare("git config user.name Me; touch ../outside/go");
-  CHECK(run.finish().out == "waiting\n");
-  CHECK(world.outside(script + " wait").out == "waiting\nsurvived\n");
 }
 
 TEST_CASE("a run ends when the host renames a protected file") {

@@ -104,7 +104,7 @@ TEST_CASE("the certificate files of a run can be changed only from outside") {
 
 TEST_CASE("a container cannot see the home or another project", "[once]") {
   NEEDS_FULL_ENGINE("no container can be made");
-  SKIP_UNLESS(have_program("runc") && have_program("runsc"), "runc or runsc is not installed");
+  SKIP_UNLESS(have_oci_runtimes(), kNoOciRuntimes);
   const std::string engine = GENERATE("container", "gvisor");
   CAPTURE(engine);
   const World world;

@@ -86,25 +86,6 @@ TEST_CASE("no descendant survives SIGTERM or SIGKILL of policyc") {
   CHECK(world.outside("flock -w 30 held true").status == 0);
 }
 
-TEST_CASE("a background job is ended with the command and named") {
-  const World world;
-  const Outcome outcome = world.inside("flock held sh -c 'touch up; sleep 300' & until test -e up; do :; done");
-  CHECK(outcome.status == 0);
-  CHECK_THAT(outcome.err, has("left running (flock"));
-  CHECK(world.outside("flock -n held true").status == 0);
-}
-
-TEST_CASE("a background job that is still at work may finish but not go on for good") {
-  const World world;
-  const Outcome brief = world.inside(
-      "end=$((${EPOCHREALTIME/./} + 200000)); (until ((${EPOCHREALTIME/./} > end)); do :; done; echo finished) &");
-  CHECK(brief.out == "finished\n");
-  CHECK(brief.err.empty());
-  const Outcome endless = world.inside("while :; do :; done &");
-  CHECK(endless.status == 0);
-  CHECK_THAT(endless.err, has("left running (bash)"));
-}
-
 TEST_CASE("a command cannot signal its process group outside") {
   const World world(GENERATE(from_range(test_users())));
   const std::string watch = "trap 'echo hit' USR1; ";

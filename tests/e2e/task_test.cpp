@@ -79,7 +79,7 @@ TEST_CASE("a task installs a package with a secret, and its command has the pack
 
 TEST_CASE("a task works the same in a container and in gVisor", "[once]") {
   NEEDS_FULL_ENGINE("no container can be made");
-  SKIP_UNLESS(have_program("runc") && have_program("runsc"), "runc or runsc is not installed");
+  SKIP_UNLESS(have_oci_runtimes(), kNoOciRuntimes);
   check_install_and_use(GENERATE("container", "gvisor"));
 }
 

@@ -1,6 +1,8 @@
 // Takes a kernel feature away from the programs that tests start, as some hosts do.
 #pragma once
 
+#include "tests/support/container.h"
+
 namespace policyc::test {
 
 /// Whether POLICYC_TEST_WITHOUT is "userns", or "container", which also takes away pidfd_getfd, process_vm_readv and
@@ -22,3 +24,7 @@ bool take_features_away();
   SKIP_UNLESS(!policyc::test::lacks_user_namespaces(), "without user namespaces, " difference)
 /// Likewise for the `namespaces` engine.
 #define NEEDS_LISTENER(difference) SKIP_UNLESS(!policyc::test::lacks_listener(), "without the listener, " difference)
+#define NEEDS_MOUNTS() NEEDS_FULL_ENGINE("there are no mounts")
+/// For a test that names the engine itself.
+#define NEEDS_NAMED_ENGINE(engine) \
+  SKIP_UNLESS(!policyc::test::in_test_container() || (engine) == "supervisor", "the container has no user namespaces")

@@ -53,6 +53,9 @@ class Process {
 /// Whether `program` is on the PATH that tests give to commands.
 bool have_program(const std::string& program);
 
+inline bool have_oci_runtimes() { return have_program("runc") && have_program("runsc"); }
+inline constexpr const char* kNoOciRuntimes = "runc or runsc is not installed";
+
 inline constexpr const char* kTestPath = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin";
 
 }  // namespace policyc::test
