@@ -81,7 +81,7 @@ class GuestInit {
       status_ = W_EXITCODE(error == ENOENT ? 127 : 126, 0);
     }
     while (!status_) step(threads.tick());
-    while (const std::optional<int> due = is_timed_out_ ? std::nullopt : stragglers_.tick()) {
+    while (const std::optional<int> due = is_timed_out_ ? std::nullopt : stragglers_.tick(status_.value())) {
       threads.tick();
       step(*due);
     }
@@ -139,7 +139,8 @@ class GuestInit {
       const auto target = static_cast<SignalTarget>(frame.payload.at(0));
       is_timed_out_ = is_timed_out_ || target == SignalTarget::kAll;
       stragglers_.note_signal(static_cast<int>(frame.number));
-      command_->signal(static_cast<int>(frame.number), target);
+      // Once the command is reaped, its id may be another's.
+      if (!status_ || target != SignalTarget::kCommand) command_->signal(static_cast<int>(frame.number), target);
     } else if (frame.kind == FrameKind::kWindow) {
       command_->resize(frame.number);
     } else if (frame.kind == FrameKind::kOpen) {

@@ -3,7 +3,6 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <ctime>
@@ -58,13 +57,20 @@ std::vector<pid_t> command_processes() {
   return found;
 }
 
-bool is_at_work(pid_t process) {
-  const Result<std::vector<FolderEntry>> threads = disk().list(cat("/proc/", process, "/task"));
-  return threads && std::ranges::any_of(*threads, [](const FolderEntry& entry) {
-           const auto thread = static_cast<pid_t>(std::strtol(entry.name.c_str(), nullptr, 10));
-           const std::string fields = thread == gettid() ? "" : stat_after_name(thread);
-           return fields.starts_with('R') || fields.starts_with('D');
-         });
+bool may_be_at_work(const std::vector<pid_t>& processes) {
+  constexpr size_t kMaxThreadsRead = 500;  // About 5 ms, for which the caller keeps no watch.
+  size_t read = 0;
+  for (const pid_t process : processes) {
+    const Result<std::vector<FolderEntry>> threads = disk().list(cat("/proc/", process, "/task"));
+    if (!threads) continue;
+    for (const FolderEntry& entry : *threads) {
+      const auto thread = static_cast<pid_t>(std::strtol(entry.name.c_str(), nullptr, 10));
+      if (thread == gettid()) continue;
+      const std::string fields = stat_after_name(thread);
+      if (fields.starts_with('R') || fields.starts_with('D') || ++read == kMaxThreadsRead) return true;
+    }
+  }
+  return false;
 }
 
 bool reap_ended_children() {

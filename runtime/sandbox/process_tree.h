@@ -14,8 +14,9 @@ void adopt_orphans();
 bool is_command_thread(pid_t thread);
 std::vector<pid_t> command_processes();
 
-/// Whether a thread of it, other than the calling one, has a core or waits for one or for the disk.
-bool is_at_work(pid_t process);
+/// Whether a thread of theirs, other than the calling one, has a core or waits for one or for the disk. Also true if
+/// there are too many to look at quickly.
+bool may_be_at_work(const std::vector<pid_t>& processes);
 /// Returns whether any is left.
 bool reap_ended_children();
 

@@ -1,8 +1,8 @@
 #include "runtime/sandbox/stragglers.h"
 
+#include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <csignal>
 #include <set>
 
@@ -33,17 +33,19 @@ void Stragglers::note_signal(int number) {
   is_hurried_ = is_hurried_ || number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
 }
 
-std::optional<int> Stragglers::tick() {
+std::optional<int> Stragglers::tick(int wait_status) {
   if (!reap_ended_children()) return std::nullopt;
   const Clock::time_point now = Clock::now();
   if (!deadline_) {
+    // What a terminal sends may have gone straight to the command.
+    if (WIFSIGNALED(wait_status)) note_signal(WTERMSIG(wait_status));
     deadline_ = now + kLongestStragglerWait;
     next_look_ = now + kStragglerRound;
   }
   if (now >= next_look_) {
     const std::vector<pid_t> left = command_processes();
     // One whose call a worker of the supervisor is answering sleeps meanwhile.
-    if (is_hurried_ || now >= *deadline_ || (std::ranges::none_of(left, is_at_work) && !is_at_work(getpid()))) {
+    if (is_hurried_ || now >= *deadline_ || (!may_be_at_work(left) && !may_be_at_work({getpid()}))) {
       if (reap_ended_children()) notice_ = left_running_notice(left);
       return std::nullopt;
     }

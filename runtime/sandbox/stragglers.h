@@ -13,9 +13,9 @@ class Stragglers {
  public:
   /// Takes each signal that is sent to the run. One that asks it to end limits the wait to the 50 ms.
   void note_signal(int number);
-  /// Call it once the command has ended, and whenever a child has since. Reaps, and returns the milliseconds until it
-  /// must be called again, or nothing when the wait is over.
-  std::optional<int> tick();
+  /// Call it once the command has ended with `wait_status`, and whenever a child has since. Reaps, and returns the
+  /// milliseconds until it must be called again, or nothing when the wait is over.
+  std::optional<int> tick(int wait_status);
   /// Names those that were left when the wait was over. Empty if none was.
   const std::string& notice() const { return notice_; }
 

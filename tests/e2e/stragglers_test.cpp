@@ -1,5 +1,6 @@
 // What a command leaves running: how long it may go on, and that the run's guarantees hold meanwhile.
 #include <csignal>
+#include <filesystem>
 
 #include "base/text.h"
 #include "tests/support/catch.h"
@@ -17,24 +18,29 @@ std::string leaving_behind(std::string_view job, std::string_view then = {}) {
 
 constexpr std::string_view kWorkAfterGo = "until [ -e ../outside/go ]; do :; done; spin 400; echo survived";
 
-void check_work_may_finish(const World& world, const std::vector<std::string>& flags) {
+void check_work_may_finish(const World& world, std::vector<std::string> flags) {
   const Outcome brief = world.inside(leaving_behind("spin 200; echo finished"), flags);
   CHECK(brief.out == "finished\n");
   CHECK_THAT(brief.err, !has("left running"));
   const Outcome endless = world.inside(leaving_behind("while :; do :; done"), flags);
   CHECK(endless.status == 0);
   CHECK_THAT(endless.err, has("left running (bash)"));
+  flags.insert(flags.end(), {"--policy", world.write("outside/limits.toml", "limits.timeout = '700ms'")});
+  CHECK(world.inside(leaving_behind("while :; do :; done"), flags).status == 124);
 }
 
-void check_run_ends_with_mount(const World& world, const std::string& script) {
-  world.prepare("git init -q");
+/// Returns standard error.
+std::string check_run_ends_with_mount(const World& world, const std::string& script) {
+  world.prepare("git init -q; cp .git/config ../outside/config");
   Process run(world.launch({"policyc", "run", "--engine", "namespaces", "--", "bash", "-c", script}));
   REQUIRE(run.wait_for_output("waiting"));
-  world.prepare("git config user.name Me; touch ../outside/go");
+  std::filesystem::rename(world.path("outside/config"), world.path("ws/.git/config"));
+  world.write("outside/go", "");
   const Outcome outcome = run.finish();
   CHECK(outcome.out == "waiting\n");
   CHECK(outcome.status == 125);
   CHECK_THAT(outcome.err, has(".git/config was replaced or removed outside the sandbox"));
+  return outcome.err;
 }
 
 }  // namespace
@@ -65,22 +71,24 @@ TEST_CASE("a busy background job gets no more time once the run is asked to end"
   kill(run.pid(), SIGTERM);
   CHECK(run.finish().out == "waiting\n");
   REQUIRE(world.exists("outside/go"));
+  CHECK(world.inside(leaving_behind(kWorkAfterGo, "kill -INT $$")).out.empty());
   CHECK(world.inside(leaving_behind(kWorkAfterGo)).out == "survived\n");
 }
 
 TEST_CASE("a busy background job gets no more time once the host has lifted a mount") {
   NEEDS_MOUNTS();
   const World world;
-  const std::string script = leaving_behind(cat("spin 60; echo waiting; ", kWorkAfterGo));
+  const std::string script = leaving_behind(cat("while kill -0 $$ 2>&-; do :; done; echo waiting; ", kWorkAfterGo));
   check_run_ends_with_mount(world, script);
-  CHECK(world.outside(script + "wait $!").out == "waiting\nsurvived\n");
+  CHECK(world.outside(cat("bash -c ", shell_word(script), " | cat")).out == "waiting\nsurvived\n");
 }
 
 TEST_CASE("a job that outlasts its timeout gets no more time once the host has lifted a mount") {
   NEEDS_MOUNTS();
   const World world;
   world.write("ws/policyc.toml", "limits.timeout = '1500ms'");
-  check_run_ends_with_mount(world, "(trap 'sleep 0.1; echo waiting; sleep 300' TERM; sleep 300 & wait) & wait");
+  const std::string script = "(trap 'sleep 0.1; echo waiting; sleep 300' TERM; sleep 300 & wait) & wait";
+  CHECK_THAT(check_run_ends_with_mount(world, script), has("limits.timeout"));
 }
 
 }  // namespace policyc::test
