@@ -29,6 +29,7 @@
 #include "runtime/engines/choice.h"
 #include "runtime/engines/signals.h"
 #include "runtime/sandbox/descriptors.h"
+#include "runtime/sandbox/ending_signals.h"
 #include "runtime/sandbox/process_tree.h"
 #include "runtime/vm/guest_kernel.h"
 
@@ -287,7 +288,7 @@ class DeferredInterrupts {
     sigset_t fatal;
     sigemptyset(&fatal);
     sigprocmask(SIG_BLOCK, nullptr, &before_);
-    for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
+    for (const int number : kEndingSignals) {
       struct sigaction action {};
       sigaction(number, nullptr, &action);
       if (action.sa_handler != SIG_IGN && sigismember(&before_, number) == 0) sigaddset(&fatal, number);

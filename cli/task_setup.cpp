@@ -19,6 +19,7 @@
 #include "cli/confine.h"
 #include "cli/task_log.h"
 #include "runtime/engines/signals.h"
+#include "runtime/sandbox/ending_signals.h"
 
 namespace policyc {
 namespace {
@@ -30,7 +31,7 @@ class SetupSignals {
     sigset_t held;
     sigemptyset(&held);
     sigaddset(&held, SIGCHLD);
-    for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
+    for (const int number : kEndingSignals) {
       struct sigaction action {};
       if (sigaction(number, nullptr, &action) == 0 && action.sa_handler != SIG_IGN) sigaddset(&held, number);
     }

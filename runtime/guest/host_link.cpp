@@ -15,6 +15,7 @@
 #include "runtime/guest/host_relay.h"
 #include "runtime/guest/host_streams.h"
 #include "runtime/sandbox/descriptors.h"
+#include "runtime/sandbox/ending_signals.h"
 #include "runtime/sandbox/limits_watch.h"
 
 namespace policyc {
@@ -160,7 +161,7 @@ class GuestWatch {
       if (number == SIGWINCH && streams_.window() != 0) return link_.send(FrameKind::kWindow, streams_.window());
       return send_signal(number, from_terminal ? SignalTarget::kGroup : SignalTarget::kCommand);
     }
-    if (number != SIGINT && number != SIGTERM && number != SIGHUP && number != SIGQUIT) return;
+    if (!is_ending_signal(number)) return;
     outcome_.wait_status = number;
     phase_ = Phase::kOver;
   }

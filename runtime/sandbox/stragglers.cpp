@@ -3,11 +3,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <set>
 
 #include "base/files.h"
 #include "base/text.h"
+#include "runtime/sandbox/ending_signals.h"
 #include "runtime/sandbox/process_tree.h"
 
 namespace policyc {
@@ -29,9 +29,7 @@ std::string left_running_notice(const std::vector<pid_t>& processes) {
 
 }  // namespace
 
-void Stragglers::note_signal(int number) {
-  is_hurried_ = is_hurried_ || number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
-}
+void Stragglers::note_signal(int number) { is_hurried_ = is_hurried_ || is_ending_signal(number); }
 
 std::optional<int> Stragglers::tick(int wait_status) {
   if (!reap_ended_children()) return std::nullopt;
