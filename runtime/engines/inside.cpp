@@ -145,7 +145,6 @@ int watch_over(const Spawned& command, std::optional<PortWatch>& ports, LimitsWa
     if (const std::optional<std::string> loss = holds.loss(on_mounts.revents != 0)) {
       end_all_commands();
       launcher.send({Topic::kNotice, 0, cat("ended the command: ", *loss)});
-      limits.conclude(0);  // A timeout is still reported.
       return W_EXITCODE(125, 0);
     }
     patience = limits.tick();
@@ -162,11 +161,11 @@ int watch_over(const Spawned& command, std::optional<PortWatch>& ports, LimitsWa
     }
     if (!status) continue;
     if (limits.has_timed_out()) {
-      if (!reap_ended_children() || limits.has_killed()) return limits.conclude(*status);
+      if (!reap_ended_children() || limits.has_killed()) return W_EXITCODE(LimitsWatch::kTimedOutStatus, 0);
     } else if (const std::optional<int> due = stragglers.tick(*status)) {
       patience = sooner(patience, *due);
     } else {
-      return limits.conclude(*status);
+      return *status;
     }
   }
 }

@@ -1,7 +1,6 @@
 #include "runtime/sandbox/limits_watch.h"
 
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 #include <algorithm>
 #include <csignal>
@@ -63,10 +62,10 @@ void LimitsWatch::note_workers() {
   own_threads_ = std::max<uint64_t>(own_threads_, 3);  // This thread, a worker, and the one that stands by.
 }
 
-int LimitsWatch::conclude(int wait_status) {
-  if (!timed_out_) return wait_status;
-  hits_.push_back(limit_reached(settings_.timeout.value()));
-  return W_EXITCODE(kTimedOutStatus, 0);
+std::vector<Denial> LimitsWatch::hits() const {
+  std::vector<Denial> hits = hits_;
+  if (timed_out_) hits.push_back(limit_reached(settings_.timeout.value()));
+  return hits;
 }
 
 void LimitsWatch::count_threads() {

@@ -27,10 +27,8 @@ class LimitsWatch {
   /// Whether every process has had SIGTERM for the timeout; whether it has had SIGKILL too.
   bool has_timed_out() const { return timed_out_; }
   bool has_killed() const { return timed_out_ && !deadline_; }
-  /// Takes the command's wait status and returns the run's.
-  int conclude(int wait_status);
   /// For reporting once every command has ended. Until then, waiting for the launcher would stop the clock.
-  const std::vector<Denial>& hits() const { return hits_; }
+  std::vector<Denial> hits() const;
 
  private:
   using Clock = std::chrono::steady_clock;
