@@ -15,16 +15,16 @@
 namespace policyc {
 namespace {
 
-/// The state's letter, the parent and the later fields of its `stat` file. Empty if there is no such thread.
-std::string stat_after_name(pid_t thread) {
-  const Result<std::string> line = read_file(cat("/proc/", thread, "/stat"), 4096);
+/// The state's letter, the parent and the later fields of a `stat` file. Empty if there is no such thread.
+std::string stat_after_name(const std::string& path) {
+  const Result<std::string> line = read_file(path, 4096);
   const size_t name_end = line ? line->rfind(") ") : std::string::npos;  // The name may hold anything.
   return name_end == std::string::npos ? std::string() : line->substr(name_end + 2);
 }
 
 /// 0 if there is no such thread.
 pid_t parent_process_of(pid_t thread) {
-  const std::string fields = stat_after_name(thread);
+  const std::string fields = stat_after_name(cat("/proc/", thread, "/stat"));
   return fields.empty() ? 0 : static_cast<pid_t>(std::strtol(fields.c_str() + 1, nullptr, 10));
 }
 
@@ -58,15 +58,17 @@ std::vector<pid_t> command_processes() {
 }
 
 bool may_be_at_work(const std::vector<pid_t>& processes) {
-  constexpr size_t kMaxThreadsRead = 500;  // About 5 ms, for which the caller keeps no watch.
+  constexpr size_t kMaxThreadsRead = 500;  // The caller keeps no watch meanwhile.
+  const std::string own_thread = std::to_string(gettid());
   size_t read = 0;
   for (const pid_t process : processes) {
-    const Result<std::vector<FolderEntry>> threads = disk().list(cat("/proc/", process, "/task"));
+    const std::string folder = cat("/proc/", process, "/task");
+    const Result<std::vector<FolderEntry>> threads = disk().list(folder);
     if (!threads) continue;
     for (const FolderEntry& entry : *threads) {
-      const auto thread = static_cast<pid_t>(std::strtol(entry.name.c_str(), nullptr, 10));
-      if (thread == gettid()) continue;
-      const std::string fields = stat_after_name(thread);
+      if (entry.name == own_thread) continue;
+      // For /proc/TID/stat, the kernel would sum over all the process's threads each time.
+      const std::string fields = stat_after_name(cat(folder, '/', entry.name, "/stat"));
       if (fields.starts_with('R') || fields.starts_with('D') || ++read == kMaxThreadsRead) return true;
     }
   }
