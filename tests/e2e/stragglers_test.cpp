@@ -87,8 +87,12 @@ TEST_CASE("a job that outlasts its timeout gets no more time once the host has l
   NEEDS_MOUNTS();
   const World world;
   world.write("ws/policyc.toml", "limits.timeout = '1500ms'");
-  const std::string script = "(trap 'sleep 0.1; echo waiting; sleep 300' TERM; sleep 300 & wait) & wait";
+  const std::string script =
+      "(trap 'sleep 0.1; echo waiting; until [ -e ../outside/go ]; do sleep 0.01; done; sleep 0.4; echo survived' "
+      "TERM\n"
+      "sleep 300 & wait) & wait";
   CHECK_THAT(check_run_ends_with_mount(world, script), has("limits.timeout"));
+  CHECK(world.outside(cat("timeout 1.5 bash -c ", shell_word(script), " | cat")).out == "waiting\nsurvived\n");
 }
 
 }  // namespace policyc::test

@@ -22,9 +22,9 @@ bool take_features_away();
 /// For a test of what the `supervisor` engine does not do. docs/engines.md lists the differences.
 #define NEEDS_FULL_ENGINE(difference) \
   SKIP_UNLESS(!policyc::test::lacks_user_namespaces(), "without user namespaces, " difference)
+#define NEEDS_MOUNTS() NEEDS_FULL_ENGINE("there are no mounts")
 /// Likewise for the `namespaces` engine.
 #define NEEDS_LISTENER(difference) SKIP_UNLESS(!policyc::test::lacks_listener(), "without the listener, " difference)
-#define NEEDS_MOUNTS() NEEDS_FULL_ENGINE("there are no mounts")
 /// For a test that names the engine itself.
 #define NEEDS_NAMED_ENGINE(engine) \
   SKIP_UNLESS(!policyc::test::in_test_container() || (engine) == "supervisor", "the container has no user namespaces")
